@@ -1,0 +1,86 @@
+// Reads the event stream, and keeps reading it. EventSource cannot send the admin key, hence fetch.
+
+const FIRST_RETRY_MS = 250;
+const LAST_RETRY_MS = 5000;
+// The server pings far more often than this, so such a silence is a dead connection (a laptop that slept).
+const SILENCE_MS = 60_000;
+
+/** Yields the complete messages of each chunk. One that the connection cut short is asked for again. */
+async function* messages(body) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const blocks = (rest + chunk.value).split("\n\n");
+    rest = blocks.pop();
+    yield blocks.map((block) => ({ id: field(block, "id:").at(-1), data: field(block, "data:").join("\n") }));
+  }
+}
+
+const field = (block, prefix) =>
+  block.split("\n").filter((line) => line.startsWith(prefix)).map((line) => line.slice(prefix.length).trim());
+
+function parse(data) {
+  try {
+    const event = JSON.parse(data);
+    return typeof event?.event === "string" ? event : null;
+  } catch {
+    return null;
+  }
+}
+
+// fetch takes header values as one byte per character.
+const utf8 = (text) => String.fromCharCode(...new TextEncoder().encode(text));
+
+export class Feed {
+  #lastId = "";
+
+  /** `onState` gets "live", "reconnecting", "forbidden" or "locked"; `onEvent` gets an event and its size. */
+  constructor({ onEvent, onState }) {
+    Object.assign(this, { onEvent, onState });
+  }
+
+  /** Returns only when the server wants another key. Call it again to resume where it stopped. */
+  async follow(key) {
+    for (let wait = FIRST_RETRY_MS; ; wait = Math.min(wait * 2, LAST_RETRY_MS)) {
+      const status = await this.#read(key);
+      if (status === 401) return this.onState("locked");
+      if (status === 200) wait = FIRST_RETRY_MS;
+      this.onState(status === 403 ? "forbidden" : "reconnecting");
+      await new Promise((resolve) => setTimeout(resolve, wait));
+    }
+  }
+
+  /** One connection, to its end. Gives its status, or 0 if there was none. */
+  async #read(key) {
+    const headers = { Accept: "text/event-stream" };
+    if (key) headers.Authorization = `Bearer ${utf8(key)}`;
+    if (this.#lastId) headers["Last-Event-ID"] = this.#lastId;
+    const connection = new AbortController();
+    const watch = () => setTimeout(() => connection.abort(), SILENCE_MS);
+    let watchdog = watch();
+    let status = 0;
+    try {
+      const response = await fetch("events", { headers, cache: "no-store", signal: connection.signal });
+      if (!response.ok) return response.status;
+      // A sign-in page put in front of toolbooth also answers 200.
+      if (!response.headers.get("content-type")?.startsWith("text/event-stream")) return 0;
+      status = 200;
+      this.onState("live");
+      for await (const batch of messages(response.body)) {
+        clearTimeout(watchdog);
+        watchdog = watch();
+        for (const { id, data } of batch) {
+          this.#lastId = id ?? this.#lastId;
+          const event = data && parse(data);
+          if (event) this.onEvent(event, data.length);
+        }
+      }
+    } catch {
+      // Refused, reset or silent: the remedy is the same, and the browser's console has the cause.
+    } finally {
+      clearTimeout(watchdog);
+      connection.abort();
+    }
+    return status;
+  }
+}
