@@ -5,7 +5,7 @@ import { clip, clock, count, duration, joined, number } from "./format.js";
 import { hasProblem } from "./marks.js";
 
 const BARS = 36;
-const STEPS_MS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600].map((s) => s * 1000);
+const STEPS_MS = [10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 10e3, 15e3, 30e3, 60e3, 120e3, 300e3, 600e3, 900e3, 1800e3];
 const MAX_TOOLS = 30;
 
 const isBlocked = (row) => row.event.action === "blocked";
@@ -53,7 +53,13 @@ export class TimeChart {
     const bars = this.#buckets.map((bucket, index) => {
       const calls = bucket.filter((row) => row.isCall);
       const problem = bucket.find((row) => hasProblem(row) && !isBlocked(row))?.marks[0].kind;
-      return { index, start: start + index * step, calls: calls.length, blocked: calls.filter(isBlocked).length, problem };
+      return {
+        index,
+        start: start + index * step,
+        calls: calls.length,
+        blocked: calls.filter(isBlocked).length,
+        problem,
+      };
     });
     const most = Math.max(...bars.map((bar) => bar.calls));
     this.#bars.show(bars.map((bar) => ({ ...bar, most: most || 1 })));

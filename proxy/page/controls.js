@@ -5,7 +5,11 @@ import { NO_FILTER, isKind } from "./filter.js";
 import { clip, number } from "./format.js";
 import { KINDS } from "./marks.js";
 
-const CHIPS = [["", "All"], ["problems", "Problems"], ...Object.entries(KINDS).map(([kind, { label }]) => [kind, label])];
+const CHIPS = [
+  ["", "All"],
+  ["problems", "Problems"],
+  ...Object.entries(KINDS).map(([kind, { label }]) => [kind, label]),
+];
 const MENUS = { tool: (row) => row.tool, model: (row) => row.event.model, client: (row) => row.event.client };
 // A model can invent any number of tool names. Search still finds the rest.
 const MAX_OPTIONS = 200;

@@ -29,7 +29,9 @@ function badge(kind, total) {
 }
 
 function draw(node, { id, calls, kinds, time, model, client, chosen }) {
-  const badges = Object.keys(KINDS).filter((kind) => kinds[kind]).map((kind) => badge(kind, kinds[kind]));
+  const badges = Object.keys(KINDS)
+    .filter((kind) => kinds[kind])
+    .map((kind) => badge(kind, kinds[kind]));
   fill(
     node,
     id

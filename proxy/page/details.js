@@ -60,7 +60,13 @@ function facts({ event, request }, result) {
     Error: joined(request?.error, request?.detail),
   });
   const known = pairs.filter(([, value]) => value);
-  return known.length > 0 && el("dl.facts", known.map(([name, value]) => el("div", el("dt", name), el("dd", value))));
+  return (
+    known.length > 0 &&
+    el(
+      "dl.facts",
+      known.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+    )
+  );
 }
 
 function toolChoice({ client, sent, rule, outcome, shadow, obeyed }) {

@@ -35,7 +35,10 @@ export function copyButton(text) {
   if (!navigator.clipboard) return null;
   const node = button("plain.copy", copy, "Copy");
   async function copy() {
-    node.textContent = await navigator.clipboard.writeText(text).then(() => "Copied", () => "Not allowed");
+    node.textContent = await navigator.clipboard.writeText(text).then(
+      () => "Copied",
+      () => "Not allowed",
+    );
     setTimeout(() => (node.textContent = "Copy"), 1500);
   }
   return node;

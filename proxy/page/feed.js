@@ -17,7 +17,10 @@ async function* messages(body) {
 }
 
 const field = (block, prefix) =>
-  block.split("\n").filter((line) => line.startsWith(prefix)).map((line) => line.slice(prefix.length).trim());
+  block
+    .split("\n")
+    .filter((line) => line.startsWith(prefix))
+    .map((line) => line.slice(prefix.length).trim());
 
 function parse(data) {
   try {

@@ -46,7 +46,8 @@ export function isKind(row, kind) {
 export function select(rows, { conversation, search, kind, tool, model, client }) {
   const terms = searchTerms(search);
   const isTool = (row) => !tool || row.tool === tool;
-  const isHere = (row) => !conversation || row.event.conversation === conversation || row.result?.conversation === conversation;
+  const isHere = (row) =>
+    !conversation || row.event.conversation === conversation || row.result?.conversation === conversation;
   const base = rows.filter(
     (row) =>
       (!model || row.event.model === model) &&

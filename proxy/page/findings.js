@@ -18,7 +18,12 @@ export class Findings {
       stamp: ({ text, total }) => `${total} ${text}`,
       create: ({ group, kind }) => button(`finding.${kind}`, () => reveal(this.#groups.get(group).row)),
       draw(node, { kind, text, total }) {
-        fill(node, el("span.sign", KINDS[kind].sign), el("span.what", clip(text, 200)), el("span.total", `×${number(total)}`));
+        fill(
+          node,
+          el("span.sign", KINDS[kind].sign),
+          el("span.what", clip(text, 200)),
+          el("span.total", `×${number(total)}`),
+        );
         node.title = clip(text, 400);
       },
     });

@@ -12,7 +12,14 @@ export function highlight(root, terms) {
     for (const pattern of patterns) {
       for (const { 0: text, index } of node.data.matchAll(pattern)) {
         if (hits.size >= MAX_HITS) break;
-        hits.add(new StaticRange({ startContainer: node, startOffset: index, endContainer: node, endOffset: index + text.length }));
+        hits.add(
+          new StaticRange({
+            startContainer: node,
+            startOffset: index,
+            endContainer: node,
+            endOffset: index + text.length,
+          }),
+        );
       }
     }
   }

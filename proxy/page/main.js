@@ -17,7 +17,14 @@ import { bindTheme } from "./theme.js";
 import { Timeline } from "./timeline.js";
 
 const REDRAW_MS = 150;
-const STATUS = { connecting: "Connecting", live: "Live", reconnecting: "Reconnecting", locked: "Locked", forbidden: "No access" };
+const SLOWEST_REDRAW_MS = 1000;
+const STATUS = {
+  connecting: "Connecting",
+  live: "Live",
+  reconnecting: "Reconnecting",
+  locked: "Locked",
+  forbidden: "No access",
+};
 
 const store = new Store();
 const feed = new Feed({ onEvent, onState });
@@ -32,6 +39,7 @@ let filter = readFilter();
 let state = "connecting";
 let key = savedKey.get();
 let redrawDue = false;
+let redrawCost = 0;
 
 function onEvent(event, size) {
   store.add(event, size);
@@ -75,10 +83,12 @@ function reveal(row) {
 function redrawSoon() {
   if (redrawDue) return;
   redrawDue = true;
-  // A hidden tab gets no frames, and so does no drawing.
-  setTimeout(requestAnimationFrame, REDRAW_MS, () => {
+  // A slow machine redraws less often, which leaves it time to scroll. A hidden tab gets no frames, so draws nothing.
+  setTimeout(requestAnimationFrame, Math.min(Math.max(REDRAW_MS, redrawCost * 10), SLOWEST_REDRAW_MS), () => {
     redrawDue = false;
+    const start = performance.now();
     redraw();
+    redrawCost = performance.now() - start;
   });
 }
 

@@ -91,7 +91,9 @@ function requestMarks({ outcome, status, error, detail, repairs, tool_choice: to
     marks.push(mark("failed", `Request ${outcome === "refused" ? "refused" : "failed"}: ${cause}`, { detail }));
   }
   if (toolChoice?.outcome === "rejected") {
-    marks.push(mark("warning", "Upstream rejected the rule's tool_choice", { detail: `sent ${choice(toolChoice.sent)}` }));
+    marks.push(
+      mark("warning", "Upstream rejected the rule's tool_choice", { detail: `sent ${choice(toolChoice.sent)}` }),
+    );
   }
   if (repairs?.length) {
     const names = repairs.map((name) => (Object.hasOwn(REPAIRS, name) ? REPAIRS[name] : name));

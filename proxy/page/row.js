@@ -36,7 +36,8 @@ export function drawRow(node, row, withConversation) {
 /** Nothing for a row that is only its mark, such as a loop or a failed request. */
 function ownLine({ event, isCall, tool, marks }) {
   if (isCall) return el("span.line.call", el("span.sign", "→ "), callText(sentence(event), [tool, event.tool]));
-  if (event.event === "tool_result") return el("span.line.result", el("span.sign", "← "), clip(sentence(event), MAX_LINE));
+  if (event.event === "tool_result")
+    return el("span.line.result", el("span.sign", "← "), clip(sentence(event), MAX_LINE));
   if (marks.length && marks[0].kind !== "repaired") return null;
   const text = event.event === "request" ? requestText(event) : sentence(event);
   return el("span.line.quiet", el("span.sign", "· "), clip(text, MAX_LINE));
@@ -49,13 +50,20 @@ function callText(text, names) {
   if (!name) return clip(text, MAX_LINE);
   const rest = clip(text.slice(name.length + 2), MAX_LINE);
   // split() gives plain text, then each of the pattern's two groups, over and over.
-  const pieces = rest.split(STRING_OR_KEY).map((piece, i) => piece && el(`span.${["literal", "string", "key"][i % 3]}`, piece));
+  const pieces = rest
+    .split(STRING_OR_KEY)
+    .map((piece, i) => piece && el(`span.${["literal", "string", "key"][i % 3]}`, piece));
   return [el("b", clip(name, MAX_LINE)), rest && el("span.key", ": "), pieces];
 }
 
 function markLine({ kind, text, detail }) {
   const sign = el("span.sign", `${KINDS[kind].sign} `);
-  return el(`span.line.note.${kind}`, sign, clip(text, MAX_LINE), detail && el("span.why", ` ${clip(detail, MAX_LINE)}`));
+  return el(
+    `span.line.note.${kind}`,
+    sign,
+    clip(text, MAX_LINE),
+    detail && el("span.why", ` ${clip(detail, MAX_LINE)}`),
+  );
 }
 
 /** The right-hand end of the line: how the call or the request ended. */
