@@ -1,0 +1,90 @@
+"""The calls in a whole text."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from transforms.calls import ToolCall
+from transforms.jsontext import dumps
+from transforms.textcalls.scanner import Block, Tools, scan
+from transforms.textcalls.schema import Schema, takes_no_more, typed_arguments
+
+_KEYWORD_ARGUMENTS = re.compile(r"\(\s*+(?:\)|[\w.+\-$@]++\s*+=)")
+_DEFINITION = re.compile(r"^(?:async )?def (\w+)\(", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """The calls, each once, and the sorted, disjoint ranges of the text that are their markup."""
+
+    calls: list[ToolCall]
+    spans: list[tuple[int, int]]
+
+
+def extract_text_calls(text: str, tools: Tools | Iterable[str | Mapping[str, Any]] | None = None) -> list[ToolCall]:
+    """The tool calls that a model wrote in `text`.
+
+    `tools` is names, a mapping of names to JSON Schemas, or the `tools` of a Chat Completions, Responses
+    or Messages request. None accepts any identifier.
+    """
+    if isinstance(tools, str):
+        tools = [tools]
+    return find_text_calls(text, tools if tools is None or isinstance(tools, Mapping) else _schemas(tools)).calls
+
+
+def find_text_calls(text: str, tools: Tools | None) -> Found:
+    calls: dict[tuple[str, bytes], ToolCall] = {}
+    spans: list[tuple[int, int]] = []
+    schemas: dict[str, Schema | None] = {}
+    for block in _blocks(text, tools):
+        for draft in block.drafts:
+            if draft.name not in schemas:
+                schema = None if tools is None else tools[draft.name]
+                schemas[draft.name] = schema if isinstance(schema, Mapping) else None
+        if not all(draft.closed or takes_no_more(draft.arguments, schemas[draft.name]) for draft in block.drafts):
+            continue
+        for draft in block.drafts:
+            arguments = typed_arguments(draft.arguments, schemas[draft.name])
+            call = ToolCall(None, draft.name, dumps(arguments).decode())
+            calls.setdefault((draft.name, dumps(_in_key_order(arguments))), call)
+        joins = spans and not text[spans[-1][1] : block.start].strip()
+        spans.append((spans.pop()[0] if joins else block.start, block.end))
+    return Found(list(calls.values()), spans)
+
+
+def _blocks(text: str, tools: Tools | None) -> list[Block]:
+    # Nearly every reply leaves here.
+    if not ("<" in text or "{" in text or _KEYWORD_ARGUMENTS.search(text)):
+        return []
+    if tools is not None and not any(name in text for name in tools):
+        return []
+    if not (blocks := scan(text, tools)):
+        return []
+    # Using a function that the reply has just defined is a program, even with no fence round it.
+    defined = set(_DEFINITION.findall(text, 0, blocks[0].start))
+    return [
+        block
+        for block in blocks
+        if not ((name := block.drafts[0].name) in defined and text.startswith(f"{name}(", block.start))
+    ]
+
+
+def _in_key_order(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _in_key_order(value[key]) for key in sorted(value)}
+    return [_in_key_order(item) for item in value] if isinstance(value, list) else value
+
+
+def _schemas(declarations: Iterable[str | Mapping[str, Any]]) -> dict[str, Schema | None]:
+    schemas: dict[str, Schema | None] = {}
+    for declaration in declarations:
+        if isinstance(declaration, str):
+            schemas[declaration] = None
+        elif isinstance(members := declaration.get("tools"), list):
+            schemas |= _schemas(members)
+        else:
+            tool = declaration.get("function") or declaration.get("custom") or declaration
+            if isinstance(name := tool.get("name"), str):
+                schemas[name] = tool.get("parameters") or tool.get("input_schema")
+    return schemas

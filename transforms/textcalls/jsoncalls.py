@@ -1,0 +1,148 @@
+"""Calls written as JSON: `{"name": …, "arguments": …}` and its other spellings."""
+
+import re
+from typing import Any
+
+from transforms.jsontext import Object
+from transforms.textcalls import pythonic
+from transforms.textcalls.drafts import Draft, put
+from transforms.textcalls.literals import QUOTES, more, parse_value, read_key, read_string, read_value
+from transforms.textcalls.names import Names
+from transforms.textcalls.reader import BLANKS, Markers, Mismatch, Parse, Reader
+
+FENCE = Markers("```")
+LABEL = re.compile(r"\w*")
+
+_NAME_KEYS = ("name", "tool", "tool_name", "function")
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
+_ENVELOPE_KEYS = ("function", "function_call", "tool_call", "tool_calls")
+_KEYS = frozenset((*_NAME_KEYS, *_ARGUMENT_KEYS, *_ENVELOPE_KEYS, "type", "id", "call_id", "tool_call_id", "index"))
+_KEY_BEGINNINGS = frozenset(key[:n] for key in _KEYS for n in range(len(key) + 1))
+_TYPES = ("function", "function_call", "tool_call", "tool_use")
+_MAX_ENVELOPES = 4
+_SEPARATORS = re.compile(r"[\s,;]*")
+
+
+def read_arguments(reader: Reader) -> Parse[Object]:
+    """Reads an object of arguments, which may stand in a fence."""
+    yield from reader.space()
+    if fenced := (yield from reader.take(FENCE)):
+        yield from reader.run(LABEL)
+    arguments = _as_arguments((yield from read_value(reader)))
+    if arguments is None:
+        raise Mismatch
+    if fenced:
+        yield from close_fence(reader)
+    return arguments
+
+
+def close_fence(reader: Reader) -> Parse[None]:
+    yield from reader.space()
+    if (yield from reader.peek()):
+        yield from reader.expect(FENCE)
+
+
+def read_calls(reader: Reader, names: Names, *, marked: bool) -> Parse[list[Draft]]:
+    """Reads a list of calls, or objects in a row. With no marker before them they must look like nothing else."""
+    if (yield from reader.accept("[")):
+        yield from reader.space()
+        if (yield from reader.peek()) != "{":
+            return (yield from pythonic.read_list(reader, names, marked=marked))
+        return (yield from _Calls(reader, names, marked).rest_of_list(0))
+    calls = _Calls(reader, names, marked)
+    drafts = yield from calls.one(0)
+    while reader.held is not None:
+        end = reader.position
+        yield from reader.run(BLANKS)
+        if marked or (yield from reader.accept(",;")):
+            yield from reader.run(_SEPARATORS)
+        if (yield from reader.peek()) != "{":
+            reader.back_to(end)
+            break
+        drafts += yield from calls.one(0)
+    return drafts
+
+
+class _Calls:
+    """Judges each member as it is read, so that a streamed JSON answer is released at its first odd key."""
+
+    def __init__(self, reader: Reader, names: Names, marked: bool) -> None:
+        self._reader = reader
+        self._names = names
+        self._marked = marked
+        self._proven = marked
+
+    def rest_of_list(self, depth: int) -> Parse[list[Draft]]:
+        drafts: list[Draft] = []
+        first = True
+        while (yield from more(self._reader, "]", first=first)):
+            drafts += yield from self.one(depth)
+            first = False
+        return drafts
+
+    def one(self, depth: int) -> Parse[list[Draft]]:
+        reader = self._reader
+        if depth > _MAX_ENVELOPES or not (yield from reader.accept("{")):
+            reader.release()
+            yield from read_value(reader)
+            return []
+        members: Object = {}
+        enclosed: list[Draft] = []
+        while (yield from more(reader, "}", first=not members)):
+            if not self._marked and (yield from reader.peek()) not in "\"'":
+                raise Mismatch
+            key = yield from read_key(reader, ":", None if self._marked else _KEY_BEGINNINGS.__contains__)
+            if key not in _KEYS and not self._marked:
+                reader.release()
+            yield from reader.space()
+            value = None
+            if key in _ENVELOPE_KEYS and (yield from reader.accept("[")):
+                enclosed += yield from self.rest_of_list(depth + 1)
+            elif key in _ENVELOPE_KEYS and (yield from reader.peek()) == "{":
+                enclosed += yield from self.one(depth + 1)
+            else:
+                value = yield from self._member(key)
+            put(members, key, value)
+        drafts = enclosed or self._drafts(members)
+        if not drafts:
+            reader.release()
+        return drafts
+
+    def _member(self, key: str) -> Parse[Any]:
+        reader = self._reader
+        if key in _NAME_KEYS and not self._proven and (quote := (yield from reader.take(QUOTES))):
+            name = yield from read_string(reader, quote, hope=self._names.begins_qualified)
+            self._proven = bool(self._names.require(reader, name))
+            return name
+        value = yield from read_value(reader)
+        if key == "type" and value not in _TYPES and not self._marked:
+            reader.release()
+        return value
+
+    def _drafts(self, members: Object) -> list[Draft]:
+        written = [members[key] for key in _NAME_KEYS if isinstance(members.get(key), str)]
+        given = [members[key] for key in _ARGUMENT_KEYS if key in members]
+        if len(written) != 1 or len(given) > 1 or _is_declaration(members):
+            return []
+        if not given and not (self._marked and members.keys() <= _KEYS):
+            return []
+        arguments = _as_arguments(given[0] if given else None)
+        return [] if arguments is None else [Draft(self._names.resolve(written[0]), arguments)]
+
+
+def _is_declaration(members: Object) -> bool:
+    schema = members.get("parameters")
+    if not isinstance(schema, dict):
+        return False
+    return "description" in members or (schema.get("type") == "object" and ("properties" in schema or len(schema) == 1))
+
+
+def _as_arguments(value: Any) -> Object | None:
+    if value is None or value == "":
+        return {}
+    if isinstance(value, str):
+        try:
+            value = parse_value(value)
+        except Mismatch:
+            return None
+    return value if isinstance(value, dict) else None

@@ -1,0 +1,148 @@
+"""Values in JSON, in Python's notation or in Gemma's. Models mix the three, so one grammar reads them all."""
+
+import re
+import sys
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+from transforms.jsontext import Number, Object, loads_exact
+from transforms.textcalls.drafts import put
+from transforms.textcalls.reader import Hope, Markers, Mismatch, Parse, Reader
+
+# Each level costs stack, and time on every piece of a stream.
+MAX_DEPTH = 64
+
+WORD = re.compile(r"[\w.+\-$@]*")
+_CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}
+_JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
+_PYTHON_NUMBER = re.compile(r"[+-]?\.?[0-9][0-9a-fA-FxXoO_.+-]{0,100}")
+
+_TOKEN_QUOTES = {quote: Markers(quote) for quote in ('<|"|>', "<escape>")}
+QUOTES = Markers('"', "'", '"""', "'''", *_TOKEN_QUOTES)
+_UNESCAPED = {quote: re.compile(rf"[^{quote}\\]*") for quote in "\"'"}
+_CLOSING = {quote: Markers(quote) for quote in ('"', "'", '"""', "'''")}
+
+_JSON_ESCAPE = re.compile(r"""\\(u[0-9a-fA-F]{4}|["'\\/bfnrt])""")
+_PYTHON_ESCAPE = re.compile(
+    r"""\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|x[0-9a-fA-F]{2}|[0-7]{1,3}|N\{[\w -]{1,100}\}|["'\\abfnrtv\n])"""
+)
+_CONTROLS = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", "\n": ""}
+
+
+def parse_value(text: str) -> Any:
+    """The value that is the whole of `text`. Raises Mismatch."""
+    reader = Reader()
+    reader.add(text.strip())
+    reader.ended = True
+    try:
+        next(read_value(reader))
+    except StopIteration as done:
+        if reader.position == len(text.strip()):
+            return done.value
+    raise Mismatch
+
+
+def read_value(reader: Reader, *, python: bool = False, depth: int = 0) -> Parse[Any]:
+    """`python` settles the escapes on which Python and JSON differ."""
+    if depth > MAX_DEPTH:
+        raise Mismatch
+    yield from reader.space()
+    if quote := (yield from reader.take(QUOTES)):
+        return (yield from read_string(reader, quote, python=python or quote == "'"))
+    opener = yield from reader.accept("{[(")
+    if opener == "{":
+        members: Object = {}
+        while (yield from more(reader, "}", first=not members)):
+            key = yield from read_key(reader, ":")
+            put(members, key, (yield from read_value(reader, python=python, depth=depth + 1)))
+        return members
+    if opener:
+        items: list[Any] = []
+        while (yield from more(reader, "]" if opener == "[" else ")", first=not items)):
+            items.append((yield from read_value(reader, python=python, depth=depth + 1)))
+            if opener == "(" and len(items) == 1 and (yield from reader.accept(")")):
+                return items[0]
+        return items
+    word = yield from reader.run(WORD)
+    if word in ("r", "R", "u") and (quote := (yield from reader.take(QUOTES))):
+        return (yield from read_string(reader, quote, python=True, raw=word != "u"))
+    return _CONSTANTS[word] if word in _CONSTANTS else _number(word)
+
+
+def more(reader: Reader, closer: str, *, first: bool) -> Parse[bool]:
+    """Moves to the next item between brackets, or past the closing one."""
+    yield from reader.space()
+    if not first:
+        separator = yield from reader.accept("," + closer)
+        if not separator:
+            raise Mismatch
+        if separator == closer:
+            return False
+        yield from reader.space()
+    return not (yield from reader.accept(closer))
+
+
+def read_key(reader: Reader, signs: str, hope: Hope | None = None) -> Parse[str]:
+    """Reads a key, quoted or not, and the sign after it."""
+    if quote := (yield from reader.take(QUOTES)):
+        key = yield from read_string(reader, quote, hope=hope)
+    elif not (key := (yield from reader.run(WORD, hope))):
+        raise Mismatch
+    yield from reader.space()
+    if not (yield from reader.accept(signs)):
+        raise Mismatch
+    return key
+
+
+def read_string(
+    reader: Reader, quote: str, *, python: bool = False, raw: bool = False, hope: Hope | None = None
+) -> Parse[str]:
+    """Reads the rest of a string whose opening quote has been read."""
+    if quote in _TOKEN_QUOTES:
+        text, closer = yield from reader.until(_TOKEN_QUOTES[quote])
+        if not closer:
+            raise Mismatch
+        return text
+    unescaped = _UNESCAPED[quote[0]]
+    parts = [(yield from reader.run(unescaped, hope))]
+    while not (yield from reader.take(_CLOSING[quote])):
+        parts.append((yield from reader.next()))
+        if parts[-1] == "\\":
+            parts.append((yield from reader.next()))
+        parts.append((yield from reader.run(unescaped)))
+    text = "".join(parts)
+    if raw or len(parts) == 1:
+        return text
+    text = (_PYTHON_ESCAPE if python else _JSON_ESCAPE).sub(_unescape, text)
+    # The round trip joins escaped surrogate pairs, and leaves lone ones as they are.
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+
+
+def _unescape(match: re.Match[str]) -> str:
+    escape = match[1]
+    if escape[0] in "uUx":
+        if (code := int(escape[1:], 16)) > sys.maxunicode:
+            raise Mismatch
+        return chr(code)
+    if escape[0] == "N":
+        try:
+            return unicodedata.lookup(escape[2:-1])
+        except KeyError:
+            raise Mismatch from None
+    return chr(int(escape, 8)) if escape.isdigit() else _CONTROLS.get(escape, escape)
+
+
+def _number(word: str) -> Any:
+    if _JSON_NUMBER.fullmatch(word):
+        return loads_exact(word)
+    if _PYTHON_NUMBER.fullmatch(word):
+        # Digits with a leading zero are an error in Python, and must not pass as a real.
+        convert: Callable[[str], object] = float if re.search(r"^[^xX]*[.eE]", word) else lambda text: int(text, 0)
+        try:
+            spelt = repr(convert(word))
+        except ValueError:
+            raise Mismatch from None
+        if _JSON_NUMBER.fullmatch(spelt):
+            return Number(spelt) if convert is float else int(spelt)
+    raise Mismatch

@@ -1,0 +1,58 @@
+"""Which names are tools."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Collection
+from functools import cached_property
+
+from transforms.textcalls.reader import Mismatch, Parse, Reader
+
+NAME = re.compile(r"[\w.\-]*")
+_IDENTIFIER = re.compile(r"[^\W\d][\w.\-]*")
+_LONGEST = 256
+# The namespace in which OpenAI's and Kimi's prompts declare every tool.
+_NAMESPACE = "functions."
+
+
+class Names:
+    """The declared tools. With None, any identifier is one."""
+
+    def __init__(self, declared: Collection[str] | None) -> None:
+        self._declared = declared
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self._declared or ())
+
+    def __contains__(self, name: str) -> bool:
+        if self._declared is None:
+            return len(name) <= _LONGEST and bool(_IDENTIFIER.fullmatch(name))
+        return name in self._declared
+
+    def begins(self, text: str) -> bool:
+        """Whether some tool's name starts with this."""
+        if self._declared is None:
+            return not text or text in self
+        at = bisect_left(self._sorted, text)
+        return at < len(self._sorted) and self._sorted[at].startswith(text)
+
+    def begins_qualified(self, text: str) -> bool:
+        return _NAMESPACE.startswith(text) or self.begins(text) or self.begins(text.removeprefix(_NAMESPACE))
+
+    def resolve(self, written: str) -> str:
+        """The name as declared, or "" if it is no tool's."""
+        bare = written.removeprefix(_NAMESPACE)
+        if self._declared is not None and written in self:
+            return written
+        return bare if bare in self else ""
+
+    def require(self, reader: Reader, written: str) -> str:
+        """Like `resolve`, for a candidate that stands or falls with this name."""
+        if not (name := self.resolve(written)):
+            reader.release()
+        return name
+
+    def read(self, reader: Reader, pattern: re.Pattern[str] = NAME) -> Parse[str]:
+        if not (written := (yield from reader.run(pattern, self.begins_qualified))):
+            raise Mismatch
+        return self.require(reader, written)
