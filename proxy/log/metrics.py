@@ -33,7 +33,6 @@ class Metrics:
         self._models = Vocabulary(MAX_MODELS)
         # Apart, so that mistyped or refused names cannot use up the room of models that work.
         self._failing_models = Vocabulary(MAX_FAILING_MODELS)
-        self._statuses = Vocabulary(100)
 
         self._requests = Counter(
             "requests_total", "Requests that have ended.", "api", "model", "upstream", "client", "status", "outcome"
@@ -92,7 +91,7 @@ class Metrics:
         if model is None:
             model = (self._models if status and status < 400 else self._failing_models)[name]
         upstream, client, outcome = get("upstream") or "", get("client") or "", get("outcome") or ""
-        self._requests.add((get("api") or "", model, upstream, client, self._statuses[status], outcome))
+        self._requests.add((get("api") or "", model, upstream, client, f"{status}" if status else "", outcome))
         # A refusal takes no time, and would flatter the upstream that it never reached.
         if outcome != "refused":
             route = (model, upstream)

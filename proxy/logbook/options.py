@@ -1,0 +1,60 @@
+"""The arguments that `tail` and `stats` share."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from proxy.logbook.files import STDIN
+from proxy.logbook.filters import Filter, parse_moment
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+_SHARED = [
+    click.argument("logs", metavar="[LOG]...", nargs=-1, type=click.Path(dir_okay=False, allow_dash=True)),
+    click.option("--tool", "tools", metavar="GLOB", multiple=True, help="Only events about this tool."),
+    click.option("--model", "models", metavar="GLOB", multiple=True, help="Only requests for this model."),
+    click.option("--client", "clients", metavar="GLOB", multiple=True, help="Only requests from this client."),
+    click.option(
+        "--conversation",
+        "conversations",
+        metavar="ID",
+        multiple=True,
+        help="Only this conversation: any part of its id, such as the tag that tail shows.",
+    ),
+    click.option(
+        "--since",
+        metavar="WHEN",
+        type=parse_moment,
+        help="From an age (10m, 2h, 7d), a time today (14:30) or a date (2026-01-02T14:30), in local time.",
+    ),
+    click.option("--until", metavar="WHEN", type=parse_moment, help="Before this, given as for --since."),
+    click.option(
+        "--color",
+        "--colour",
+        "colour",
+        type=click.Choice(["auto", "always", "never"]),
+        default="auto",
+        help="By default on a terminal, unless NO_COLOR is set.",
+    ),
+]
+
+
+def log_options(command: Command) -> Command:
+    for option in reversed(_SHARED):
+        command = option(command)
+    return command
+
+
+def chosen_logs(logs: Sequence[str]) -> list[str]:
+    if not logs and os.isatty(0):
+        raise click.UsageError("name a log (the file given to --log-file), or pipe one in")
+    return list(dict.fromkeys(logs)) or [STDIN]
+
+
+def chosen_filter(**options: Any) -> Filter:
+    chosen = Filter(**options)
+    if chosen.since and chosen.until and chosen.since >= chosen.until:
+        raise click.UsageError("--since is not before --until, so nothing could match")
+    return chosen
