@@ -11,6 +11,7 @@ from proxy.logbook.output import open_output
 from proxy.logbook.records import Parser
 from proxy.logbook.report import report
 from proxy.logbook.summary import Summary
+from transforms.printable import printable
 
 
 @click.command(short_help="Add up a log by tool, model and rule.")
@@ -39,7 +40,8 @@ def stats(logs: tuple[str, ...], as_json: bool, top: int, colour: str, **filters
                 summary.add(record)
         figures = {"skipped_lines": parser.skipped, **summary.figures()}
         if as_json:
-            output.write(json.dumps(figures, indent=2))
+            for line in json.dumps(figures, indent=2, ensure_ascii=False).split("\n"):
+                output.write(printable(line), "utf-8")
         else:
             for line in report(figures, top=top, colour=output.colour):
                 output.write(line)

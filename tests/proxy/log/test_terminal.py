@@ -1,0 +1,83 @@
+import re
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from proxy.log.terminal import render
+
+CALL = {"event": "tool_call", "timestamp": "2026-01-02T03:04:05.678Z", "conversation": "ses_0123456789", "line": "→ a"}
+REQUEST = {"event": "request", "model": "m", "status": 200, "outcome": "ok", "repairs": [], "error": None}
+
+
+def plain(event: dict[str, Any]) -> str:
+    return render(event, colour=False) or ""
+
+
+@pytest.fixture
+def two_hours_east() -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "XXX-2")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.usefixtures("two_hours_east")
+def test_a_line_has_local_time_and_the_end_of_its_conversation() -> None:
+    assert plain(CALL) == "05:04:05 23456789 → a"
+
+
+def test_colour_adds_only_colour_and_tells_conversations_apart() -> None:
+    lines = [render(CALL | {"conversation": f"c{n % 5}"}, colour=True) or "" for n in range(10)]
+    assert lines[:5] == lines[5:]
+    assert len({line.split()[1].split("m")[0] for line in lines}) > 1
+    assert re.sub(r"\x1b\[[\d;]+m", "", lines[0]) == plain(CALL | {"conversation": "c0"})
+
+
+@pytest.mark.parametrize(
+    ("fields", "mark"),
+    [
+        ({"action": "blocked"}, "[blocked]"),
+        ({"source": "text"}, "[text]"),
+        ({"complete": False}, "[incomplete]"),
+        ({"event": "policy_violation", "shadow": True}, "[shadow]"),
+    ],
+)
+def test_unusual_calls_are_marked(fields: dict[str, Any], mark: str) -> None:
+    assert plain(CALL | fields).endswith(f"→ a  {mark}")
+
+
+def test_a_request_that_went_well_has_no_line() -> None:
+    assert render(REQUEST | {"tool_choice": {"outcome": "injected"}}, colour=True) is None
+
+
+@pytest.mark.parametrize(
+    ("fields", "text"),
+    [
+        ({"outcome": "truncated"}, "✗ m: cut short"),
+        ({"status": 429}, "✗ m: failed (429)"),
+        ({"outcome": "refused", "status": 401, "error": "invalid_key", "detail": "no"}, "(401 invalid_key): no"),
+        ({"outcome": "upstream_error", "model": None, "method": "GET", "path": "/x"}, "✗ GET /x: failed upstream"),
+        ({"outcome": "client_gone", "status": 499}, "~ m: the client left"),
+        ({"repairs": ["a", "b"]}, "~ m: repaired a, b"),
+        ({"tool_choice": {"outcome": "rejected"}}, "rejected the rule's tool_choice"),
+    ],
+)
+def test_a_notable_request_says_why(fields: dict[str, Any], text: str) -> None:
+    assert text in plain(REQUEST | fields)
+
+
+HOSTILE = st.sampled_from(["\x1b[2J", "a\nb", "\u202e", "\ud800", "0001-01-01T00:00:00+23:00", "refused", 500, None])
+FIELDS = [*CALL, *REQUEST, "detail", "method", "path", "level", "source", "count", "tool_choice"]
+
+
+@given(
+    st.sampled_from(["request", "tool_call", "log_dropped", "other"]),
+    st.fixed_dictionaries({name: HOSTILE | st.lists(HOSTILE, max_size=2) | st.just({}) for name in FIELDS}),
+)
+def test_no_event_can_raise_or_drive_the_terminal(name: str, fields: dict[str, Any]) -> None:
+    assert plain(fields | {"event": name}).isprintable()

@@ -1,0 +1,35 @@
+import pytest
+
+from proxy.logbook.records import Parser
+
+START = b'{"v": 1, "timestamp": "2026-01-02T03:04:05.678Z", "event": "tool_call"'
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        START,
+        b"Listening on 127.0.0.1",
+        b"[1]",
+        b'{"event": "someone else\'s", "timestamp": "2026-01-02T03:04:05Z"}',
+        b'{"v": 1, "event": "request", "timestamp": "yesterday"}',
+        START + b', "tool": ["\\ud800"]}',
+        START + b', "tool": "\xff"}',
+        START + b', "duration_ms": "1"}',
+        START + b', "duration_ms": 1e999}',
+        START + b', "duration_ms": NaN, "tool": "\\ud800"}',
+        START + b', "bytes": -1}',
+        START + b', "usage": 3}',
+        START + b', "x": ' + b"[" * 100_000,
+    ],
+    ids=lambda line: repr(line[-24:]),
+)
+def test_what_is_not_an_event_is_skipped_and_counted(line: bytes) -> None:
+    parser = Parser()
+    assert len(list(parser.parse([line, b"", b"\r", START + b"}"]))) == 1
+    assert parser.complaint() == "skipped 1 torn or foreign line"
+
+
+def test_a_bom_a_return_a_lone_surrogate_and_new_fields_are_read() -> None:
+    [(record, _)] = Parser().parse([b"\xef\xbb\xbf" + START + b', "tool": "\\ud800", "model": null, "new": {}}\r'])
+    assert record.tool == "\ud800"
