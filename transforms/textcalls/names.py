@@ -12,6 +12,8 @@ _IDENTIFIER = re.compile(r"[^\W\d][\w.\-]*")
 _LONGEST = 256
 # The namespace in which OpenAI's and Kimi's prompts declare every tool.
 _NAMESPACE = "functions."
+# Llama 3.1 writes `tool.call(…)`.
+_METHOD = ".call"
 
 
 class Names:
@@ -37,14 +39,18 @@ class Names:
         return at < len(self._sorted) and self._sorted[at].startswith(text)
 
     def begins_qualified(self, text: str) -> bool:
-        return _NAMESPACE.startswith(text) or self.begins(text) or self.begins(text.removeprefix(_NAMESPACE))
+        """Whether more text could give something that `resolve` takes."""
+        bare = text.removeprefix(_NAMESPACE)
+        if _NAMESPACE.startswith(text) or self.begins(text) or self.begins(bare):
+            return True
+        stem, dot, method = bare.rpartition(".")
+        return stem in self and _METHOD.startswith(dot + method)
 
     def resolve(self, written: str) -> str:
         """The name as declared, or "" if it is no tool's."""
         bare = written.removeprefix(_NAMESPACE)
-        if self._declared is not None and written in self:
-            return written
-        return bare if bare in self else ""
+        spellings = (bare,) if self._declared is None else (written, bare, bare.removesuffix(_METHOD))
+        return next((name for name in spellings if name in self), "")
 
     def require(self, reader: Reader, written: str) -> str:
         """Like `resolve`, for a candidate that stands or falls with this name."""

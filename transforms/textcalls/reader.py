@@ -5,6 +5,7 @@ A method that needs more text yields until it is there, so no result depends on 
 
 import re
 from collections.abc import Callable, Generator, Iterable
+from functools import cached_property
 from typing import TypeAlias, TypeVar
 
 T = TypeVar("T")
@@ -23,9 +24,20 @@ class Markers:
     """Literal strings to look for. Of two that start at one place, the longer wins."""
 
     def __init__(self, *markers: str) -> None:
-        self.beginnings = frozenset(marker[:n] for marker in markers for n in range(1, len(marker)))
-        self.whole = re.compile(_tree(markers, ""))
-        self.whole_or_cut = re.compile("|".join(_branches(markers, r"|\Z")))
+        self._markers = markers
+
+    # Compiling every set at import would add a fifth of a second to each command's start.
+    @cached_property
+    def beginnings(self) -> frozenset[str]:
+        return frozenset(marker[:n] for marker in self._markers for n in range(1, len(marker)))
+
+    @cached_property
+    def whole(self) -> re.Pattern[str]:
+        return re.compile(_tree(self._markers, ""))
+
+    @cached_property
+    def whole_or_cut(self) -> re.Pattern[str]:
+        return re.compile("|".join(_branches(self._markers, r"|\Z")))
 
 
 def _tree(markers: Iterable[str], otherwise: str) -> str:

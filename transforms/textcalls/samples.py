@@ -28,6 +28,7 @@ _HTML = {"<code>": "</code>", "<code class=": "</code>", "<pre>": "</pre>", "<pr
 
 CLOSERS = {opener: Markers(closer) for opener, closer in (_REASONING | _HTML).items()}
 REASONING_ENDS = frozenset(_REASONING.values())
+ELEMENTS = frozenset(("<code>", "<pre>"))
 
 RUNS = {"`": re.compile("`*"), "~": re.compile("~*")}
 _IN_LINE = Markers("`", "\n")

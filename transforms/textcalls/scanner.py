@@ -18,7 +18,6 @@ from transforms.textcalls.reader import BLANKS, Markers, Mismatch, Parse, Reader
 Tools = Mapping[str, Mapping[str, Any] | None]
 
 _STOPS = Markers("\n", "`", ":", "：", *formats.MARKERS, *samples.CLOSERS, *samples.REASONING_ENDS)
-_TAGS = Markers(*formats.MARKERS, *samples.CLOSERS, *samples.REASONING_ENDS)
 _EMPHASIS = re.compile(r"\**")
 _CODE_INDENT = 4
 
@@ -108,6 +107,9 @@ class _Walk:
             yield from self._line()
         elif stop == "`":
             yield from self._backticks()
+        elif stop in samples.ELEMENTS and self._last.isalnum() and (yield from reader.peek()) == " ":
+            # "Wrap it in a <code> tag" opens nothing, and must not hide the rest of the reply.
+            self._prose(">")
         elif stop in samples.CLOSERS:
             yield from reader.until(samples.CLOSERS[stop])
             if not self._last:
@@ -136,7 +138,7 @@ class _Walk:
             yield from self._try(_Kind.FENCED)
         elif not self._after_prose and (yield from reader.sees(formats.OPENINGS)):
             yield from self._try(_Kind.MARKED)
-        elif first == "{" or (first == "[" and not (yield from reader.sees(_TAGS))):
+        elif first == "{" or (first == "[" and not (yield from reader.sees(_STOPS))):
             yield from self._try(_Kind.JSON)
         elif first.isalnum() or first == "_":
             yield from self._try(_Kind.PLAIN)
@@ -146,7 +148,7 @@ class _Walk:
         yield from reader.run(_EMPHASIS)
         if (yield from reader.run(BLANKS)) or not needs_space:
             first = yield from reader.peek()
-            if first.isalnum() or first == "_" or (first == "[" and not (yield from reader.sees(_TAGS))):
+            if first.isalnum() or first == "_" or (first == "[" and not (yield from reader.sees(_STOPS))):
                 yield from self._try(_Kind.PLAIN)
 
     def _backticks(self) -> Parse[None]:

@@ -13,7 +13,7 @@ from transforms.textcalls.reader import Markers, Mismatch, Parse, Reader
 DSML_PREFIXES = ("｜DSML｜", "｜｜DSML｜｜", "|DSML|", "")
 
 _KEY = re.compile(r"[^<>\n]*")
-_NAME = re.compile(r"""[^<>\s"'{]*""")
+_NAME = re.compile(r"""[^<>\s"'{(,=]*""")
 _TAG_END = Markers(">")
 _ATTRIBUTE = re.compile(r"""\b(name|string)\s*=\s*(["'])(.*?)\2""")
 
@@ -47,11 +47,14 @@ def read_function_tag(reader: Reader, names: Names, marker: str) -> Parse[list[D
     yield from reader.accept("\"'")
     name = yield from names.read(reader, _NAME)
     yield from reader.accept("\"'")
-    yield from reader.accept(">")
+    tag_closed = (yield from reader.accept(">,=")) == ">"
     yield from reader.space()
-    if (yield from reader.peek()) in ("{", "`"):
-        return [Draft(name, (yield from read_arguments(reader)))]
     arguments: Object = {}
+    if (yield from reader.peek()) in ("{", "(", "`"):
+        arguments = yield from read_arguments(reader)
+        if not tag_closed:
+            yield from reader.accept(">")
+        return [Draft(name, arguments)]
     while (tag := (yield from _next_tag(reader, _QWEN))) in _QWEN.keys:
         key = yield from reader.run(_KEY)
         yield from reader.expect(_TAG_END)
