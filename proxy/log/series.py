@@ -62,7 +62,8 @@ class Histogram(_Metric):
     """Takes milliseconds, as the log has them, and gives seconds, as Prometheus wants them."""
 
     # From a local tool's few milliseconds to a reasoning model's ten minutes.
-    BOUNDS = (10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 20_000, 30_000, 60_000, 120_000, 300_000, 600_000)
+    SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 20.0, 30.0, 60.0, 120.0, 300.0, 600.0)
+    BOUNDS = tuple(bound * 1000 for bound in SECONDS)
 
     def __init__(self, name: str, meaning: str, *labels: str) -> None:
         super().__init__(name, meaning, *labels)
@@ -80,6 +81,6 @@ class Histogram(_Metric):
 
     def series(self) -> Iterator[tuple[Labels, list[tuple[str, float]], float]]:
         """Labels, cumulative buckets and sum."""
-        bounds = [*(str(bound / 1000) for bound in self.BOUNDS), "+Inf"]
+        bounds = [*map(str, self.SECONDS), "+Inf"]
         for key, (*counts, total) in list(self._rows.items()):
             yield key, list(zip(bounds, accumulate(counts), strict=True)), total / 1000
