@@ -32,7 +32,8 @@ class Repeated(Object):
 
 
 def pairs_of(value: Object) -> list[tuple[str, Any]]:
-    return value.pairs if isinstance(value, Repeated) else list(value.items())
+    """Every member as it was read, or the current ones once the object has been changed."""
+    return value.pairs if isinstance(value, Repeated) and dict(value.pairs) == value else list(value.items())
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Object:

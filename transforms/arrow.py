@@ -1,0 +1,57 @@
+"""The arrow lines: `→ glob: pattern="*.c"` for a call and `← glob: 21 B in 38 ms` for its result."""
+
+from typing import Any
+
+from transforms.arguments import parse_arguments
+from transforms.calls import ToolCall
+from transforms.jsontext import Number, Object, dumps, pairs_of
+from transforms.printable import printable, shorten
+
+MAX_VALUE_CHARS = 200
+MAX_NAME_CHARS = 200
+
+
+def format_tool_call(call: ToolCall, max_value_chars: int = MAX_VALUE_CHARS) -> str:
+    """The call as one line that is safe to print. Values longer than `max_value_chars` are cut."""
+    parsed = parse_arguments(call.arguments)
+    return call_line(call.name, call.arguments or "" if parsed is None else parsed, max_value_chars)
+
+
+def call_line(name: str, arguments: Object | str, limit: int) -> str:
+    if isinstance(arguments, str):
+        shown = shorten(arguments, limit)
+    else:
+        shown = ", ".join(
+            [f"{shorten(key, MAX_NAME_CHARS)}={_value(item, limit)}" for key, item in pairs_of(arguments)]
+        )
+    name = shorten(name, MAX_NAME_CHARS)
+    return printable(f"→ {name}: {shown}" if shown else f"→ {name}")
+
+
+def result_line(name: str, size: int, duration_ms: float | None, preview: str | None = None) -> str:
+    line = f"← {shorten(name, MAX_NAME_CHARS)}: {_size(size)}"
+    if duration_ms is not None:
+        line += f" in {duration_ms:.0f} ms" if duration_ms < 1000 else f" in {duration_ms / 1000:.1f} s"
+    return printable(f"{line} {dumps(preview).decode()}" if preview else line)
+
+
+def _size(size: int) -> str:
+    if size < 1000:
+        return f"{size} B"
+    return f"{size / 1e3:.1f} KB" if size < 1e6 else f"{size / 1e6:.1f} MB"
+
+
+def _value(value: Any, limit: int) -> str:
+    if isinstance(value, str):
+        return dumps(shorten(value, limit)).decode()
+    return shorten(_real(value) if isinstance(value, Number) else dumps(value).decode(), limit)
+
+
+def _real(number: Number) -> str:
+    short = f"{number:g}"
+    return short if _digits(short) == _digits(number.text) else number.text
+
+
+def _digits(text: str) -> str:
+    """The significant digits of a number, however it is spelt."""
+    return text.lower().partition("e")[0].replace(".", "").strip("-0")

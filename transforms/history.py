@@ -1,0 +1,82 @@
+"""What the history in a request shows: the current turn, calls paired with results, and faults."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from transforms.request import Entry, Request, content_text, is_blank
+
+
+@dataclass(slots=True)
+class History:
+    # Index of the turn's first entry.
+    turn_start: int = 0
+    turn_has_result: bool = False
+    # The turn's calls, one list for each message of the model's.
+    steps: list[list[Entry]] = field(default_factory=list)
+    # Results by the id() of their call, since call ids are often reused.
+    results: dict[int, Entry] = field(default_factory=dict)
+    # Results after the model's last message, each with its call if the history has it.
+    fresh: list[tuple[Entry, Entry | None]] = field(default_factory=list)
+    missing: list[Entry] = field(default_factory=list)
+    orphans: list[Entry] = field(default_factory=list)
+
+
+def read_history(request: Request) -> History:
+    history = History()
+    results = history.results
+    calls: list[Entry] = []
+    # The newest message's calls under each id, last first, and the call that each id last answered.
+    waiting: dict[str, list[Entry]] = {}
+    answered: dict[str, Entry] = {}
+    step: list[Entry] | None = None
+    after_result = False
+    for index, entry in enumerate(request.history):
+        kind = entry.kind
+        if kind == "call":
+            if step is None:
+                step = []
+                history.steps.append(step)
+            step.append(entry)
+            calls.append(entry)
+            history.fresh, after_result = [], False
+        elif kind == "model":
+            history.fresh, after_result = [], False
+        elif kind != "system":
+            if step is not None:
+                _open(step, waiting)
+                step = None
+            if kind == "result":
+                key = entry.id or entry.name
+                if queue := waiting.get(key):
+                    answered[key] = queue.pop()
+                call = answered.get(key)
+                if call is not None:
+                    results[id(call)] = entry
+                elif not request.history_on_server:
+                    history.orphans.append(entry)
+                history.fresh.append((entry, call))
+                history.turn_has_result = after_result = True
+            elif not after_result and not is_blank(entry.content):
+                history.turn_start, history.turn_has_result, history.steps = index, False, []
+    if len(results) < len(calls):
+        history.missing = [call for call in calls if id(call) not in results]
+    return history
+
+
+def _open(step: list[Entry], waiting: dict[str, list[Entry]]) -> None:
+    """A step's calls take over their ids from any earlier call that was never answered."""
+    for call in step:
+        waiting[call.id or call.name] = []
+    for call in reversed(step):
+        waiting[call.id or call.name].append(call)
+
+
+def conversation_id(client: str | None, entries: list[Entry]) -> str:
+    """A hash of the client's name, the system prompt and the first user message."""
+    opening = [client or ""]
+    for entry in entries:
+        if entry.kind in ("system", "user"):
+            opening.append(content_text(entry.content))
+        if entry.kind == "user":
+            break
+    return hashlib.sha256("\0".join(opening).encode(errors="surrogatepass")).hexdigest()[:16]

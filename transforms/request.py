@@ -1,0 +1,102 @@
+"""What a request says, free of any API's wire format."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+import msgspec
+
+from transforms.choice import ToolChoice
+from transforms.jsontext import Object, as_text, dumps, loads
+
+
+class Tool(msgspec.Struct, frozen=True, gc=False):
+    name: str
+    kind: Literal["function", "custom", "builtin", "hosted"] = "function"
+    # Kept as JSON: it outlives the request for as long as the reply streams, and is seldom read.
+    schema: bytes | None = None
+    namespace: str | None = None
+    wire_type: str = ""
+    # The tools that a remote server offers under this one declaration, where the request lists them.
+    members: tuple[str, ...] = ()
+
+
+def pack_schema(schema: Any) -> bytes | None:
+    if not isinstance(schema, dict):
+        return None
+    try:
+        return msgspec.json.encode(schema)
+    except (TypeError, ValueError, RecursionError):
+        return dumps(schema)
+
+
+class Schemas(Mapping[str, Object | None]):
+    """The function tools' schemas by name, parsed when asked for."""
+
+    def __init__(self, tools: list[Tool]) -> None:
+        self.tools = {tool.name: tool for tool in tools if tool.kind == "function" and tool.name}
+
+    def __getitem__(self, name: str) -> Object | None:
+        schema = self.tools[name].schema
+        return None if schema is None else loads(schema)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.tools
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tools)
+
+    def __len__(self) -> int:
+        return len(self.tools)
+
+
+class Entry(msgspec.Struct, gc=False):
+    """One thing in the history. A message with three calls is three entries."""
+
+    kind: Literal["system", "user", "model", "call", "result"]
+    # A message's or result's content, or a call's arguments, as the wire had them.
+    content: Any = None
+    id: str | None = None
+    name: str = ""
+    # Where a call stands in the API's own list of messages.
+    position: int = 0
+
+
+class Request(msgspec.Struct):
+    model: str | None
+    stream: bool
+    tools: list[Tool]
+    history: list[Entry]
+    # `chose` with no `choice` is a form that toolbooth does not know.
+    choice: ToolChoice | None = None
+    chose: bool = False
+    # Tools that a top-level option switches on. They do not count as declared.
+    implied_tools: tuple[Tool, ...] = ()
+    history_on_server: bool = False
+    # The model may call tools that `tools` does not list.
+    unlisted_tools: bool = False
+    background: bool = False
+    # The client expects calls in the API's older form.
+    legacy: bool = False
+
+
+def content_text(content: Any) -> str:
+    """A message's content as text. Parts that are not text count as their JSON, less what clients move about."""
+    if isinstance(content, str):
+        return content
+    if isinstance(content, list):
+        return "".join([_part_text(part) for part in content])
+    return "" if content is None else _part_text(content)
+
+
+def _part_text(part: Any) -> str:
+    if isinstance(part, dict):
+        if isinstance(part.get("text"), str):
+            return as_text(part["text"])
+        part = {key: value for key, value in part.items() if key != "cache_control"}
+    return part if isinstance(part, str) else dumps(part).decode()
+
+
+def is_blank(content: Any) -> bool:
+    if isinstance(content, list):
+        return all(is_blank(part.get("text", True) if isinstance(part, dict) else part) for part in content)
+    return not content or (isinstance(content, str) and content.isspace())

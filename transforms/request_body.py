@@ -1,0 +1,83 @@
+"""Editing a JSON request while leaving every other member's bytes alone."""
+
+import codecs
+import copy
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from transforms.jsontext import Object, dumps, loads, loads_exact, pairs_of
+
+_REMOVED = object()
+
+
+class _Key:
+    """Compares by identity, so that a key that stands twice is kept twice."""
+
+    def __init__(self, _type: type, name: str) -> None:
+        self.name = name
+
+
+_MEMBERS = msgspec.json.Decoder(dict[_Key, msgspec.Raw], dec_hook=_Key)
+
+
+class RequestBody:
+    def __init__(self, raw: bytes) -> None:
+        """Raises ValueError unless `raw` is a JSON object."""
+        self._raw = raw.removeprefix(codecs.BOM_UTF8)
+        value = loads(self._raw)
+        if not isinstance(value, dict):
+            raise ValueError("it is not a JSON object")
+        # As the client sent it, and only good for reading: see `get`.
+        self.value: Object = value
+        self._edits: Object = {}
+        self._split: list[tuple[str, bytes | msgspec.Raw]] | None = None
+
+    @property
+    def edited(self) -> bool:
+        return bool(self._edits)
+
+    def copy(self) -> "RequestBody":
+        twin = copy.copy(self)
+        twin._edits = dict(self._edits)
+        return twin
+
+    def get(self, key: str) -> Any:
+        """A member as it now stands, exact enough to be written back. Callers must not change it in place."""
+        if key in self._edits:
+            return None if self._edits[key] is _REMOVED else self._edits[key]
+        return loads_exact(bytes(dict(self._members())[key])) if key in self.value else None
+
+    def set(self, key: str, value: Any) -> None:
+        self._edits[key] = value
+
+    def remove(self, *keys: str) -> None:
+        self._edits |= {key: _REMOVED for key in keys if key in self.value or key in self._edits}
+
+    def repeated_keys(self) -> list[str]:
+        """Top-level keys that stand twice. Letter case is ignored, as servers written in Go ignore it."""
+        counts = Counter([key.casefold() for key, _ in self._members()])
+        return [key for key, count in counts.items() if count > 1]
+
+    def to_bytes(self) -> bytes:
+        edits = {key: dumps(value) for key, value in self._edits.items() if value is not _REMOVED}
+        if self.value and self.value.keys().isdisjoint(self._edits):
+            added = [b",%s:%s" % (dumps(key), value) for key, value in edits.items()]
+            return b"".join([memoryview(self._raw)[: self._raw.rindex(b"}")], *added, b"}"])
+        members = [
+            (key, edits.pop(key) if key in edits else raw)
+            for key, raw in self._members()
+            if key in edits or key not in self._edits
+        ]
+        parts = [part for key, raw in (*members, *edits.items()) for part in (b",", dumps(key), b":", raw)]
+        return b"".join([b"{", *parts[1:], b"}"])
+
+    def _members(self) -> list[tuple[str, bytes | msgspec.Raw]]:
+        if self._split is None:
+            try:
+                self._split = [(key.name, raw) for key, raw in _MEMBERS.decode(self._raw).items()]
+            except (ValueError, RecursionError):
+                # msgspec refuses lone surrogates and NaN. This way is slower and respells, but keeps every value.
+                self._split = [(key, dumps(value)) for key, value in pairs_of(loads_exact(self._raw))]
+        return self._split

@@ -1,0 +1,106 @@
+"""Server-sent events: an incremental decoder that remembers each event's bytes."""
+
+import codecs
+import re
+from typing import Any
+
+import msgspec
+
+from transforms.jsontext import Object, dumps, loads_exact
+
+_BLANK_LINE = re.compile(rb"(?>\r\n|\n|\r){2}")
+
+
+class Event(msgspec.Struct, eq=False, gc=False):
+    """One block of a stream. Until it is edited, it goes on as the bytes it came as."""
+
+    raw: bytes | None = None
+    data: bytes | None = None
+    name: str | None = None
+    # The parsed data, where it was made or edited here.
+    value: Object | None = None
+    # For the reader that was fed it: which part of the reply it belongs to.
+    part: Any = None
+
+    def exact(self) -> Object:
+        """The data, parsed so that nothing is lost. Only for events known to hold an object."""
+        value: Object = loads_exact(self.data or b"") if self.value is None else self.value
+        return value
+
+    def edit(self) -> Object:
+        """The data, to be changed in place."""
+        self.value, self.raw = self.exact(), None
+        return self.value
+
+    def to_bytes(self) -> bytes:
+        if self.raw is not None:
+            return self.raw
+        head = b"event: %s\n" % self.name.encode() if self.name else b""
+        return b"%sdata: %s\n\n" % (head, dumps(self.value))
+
+
+def typed_event(kind: str, **fields: Any) -> Event:
+    """An event that names its type on its `event:` line and in its data."""
+    return Event(name=kind, value={"type": kind, **fields})
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self._pending = bytearray()
+        self._after_cr = False
+        self.saw_id = False
+
+    @property
+    def pending(self) -> bytearray:
+        """The start of an event whose end has not come."""
+        return self._pending
+
+    def feed(self, data: bytes) -> list[Event]:
+        events = []
+        if self._after_cr and data.startswith(b"\n"):
+            # The rest of a CRLF whose CR already ended an event.
+            events.append(Event(b"\n"))
+            data = data[1:]
+        self._after_cr = False
+        if self._pending:
+            searched = max(len(self._pending) - 2, 0)
+            self._pending += data
+            if not _BLANK_LINE.search(self._pending, searched):
+                return events
+            data = bytes(self._pending)
+            self._pending.clear()
+        if b"\r" in data:
+            start = 0
+            for end in _BLANK_LINE.finditer(data):
+                events.append(self._parse(data[start : end.end()]))
+                start = end.end()
+            rest = data[start:]
+            self._after_cr = not rest and data.endswith(b"\r")
+        else:
+            *blocks, rest = data.split(b"\n\n")
+            events += [
+                Event(block + b"\n\n", block[6:])
+                if block.startswith(b"data: ") and 10 not in block
+                else self._parse(block + b"\n\n")
+                for block in blocks
+            ]
+        self._pending += rest
+        return events
+
+    def finish(self) -> Event | None:
+        """The last event, if no blank line ended it. The standard discards it, but servers mean it."""
+        raw = bytes(self._pending)
+        self._pending.clear()
+        return self._parse(raw) if raw else None
+
+    def _parse(self, raw: bytes) -> Event:
+        name, data = None, []
+        for line in raw.removeprefix(codecs.BOM_UTF8).splitlines():
+            field, _, value = line.partition(b":")
+            if field == b"data":
+                data.append(value.removeprefix(b" "))
+            elif field == b"event":
+                name = value.removeprefix(b" ").decode(errors="replace")
+            elif field == b"id":
+                self.saw_id = True
+        return Event(raw, b"\n".join(data) if data else None, name)
