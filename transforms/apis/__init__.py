@@ -1,0 +1,11 @@
+"""The APIs that toolbooth understands. Nothing outside this package knows their wire formats."""
+
+from transforms.apis.base import Api
+from transforms.apis.chat import CHAT
+from transforms.apis.messages import MESSAGES
+from transforms.apis.responses import RESPONSES
+
+__all__ = ["APIS", "Api"]
+
+# The first one lends its error body to routes that belong to none.
+APIS: dict[str, Api] = {api.name: api for api in (CHAT, RESPONSES, MESSAGES)}

@@ -1,0 +1,41 @@
+"""The one interface behind which each API keeps its wire format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from transforms.choice import ToolChoice
+from transforms.jsontext import Object
+from transforms.reply.reader import Reader, Repair
+from transforms.request import Entry, Request, Tool
+from transforms.request_body import RequestBody
+from transforms.sse import Event
+
+
+@dataclass(frozen=True, slots=True)
+class Api:
+    name: str
+    # How the path of an inspected POST ends.
+    path: str
+    # Which APIs' upstreams share this one's other routes, such as the list of models.
+    vendor: str
+    # A request header that only this API's clients send, if there is one.
+    telltale_header: bytes | None
+    request_id_header: str
+    error_body: Callable[[int, str, str], Object]
+    # How many signs of this API a request body shows, for when no path says.
+    likeness: Callable[[Object], int]
+
+    read_request: Callable[[Object], Request]
+    write_choice: Callable[[ToolChoice, Tool | None], Any]
+    set_choice: Callable[[RequestBody, ToolChoice, Tool | None], None]
+    keep_tools: Callable[[RequestBody, Callable[[Tool], bool]], None]
+    # Adds an error result with this text for each call, and returns the calls that it could do so for.
+    fill_results: Callable[[RequestBody, list[Entry], str], list[Entry]]
+    # Appends what the model said and what it is told in answer.
+    add_exchange: Callable[[RequestBody, str, str], None]
+
+    reader: Callable[[Request, Repair, int, str], Reader]
+    # A whole reply as the events that would have streamed it (None if it is no reply), and back.
+    to_events: Callable[[Object], list[Event] | None]
+    to_whole: Callable[[list[Event]], Object]

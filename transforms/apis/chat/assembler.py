@@ -1,0 +1,142 @@
+"""Putting one choice's calls together from `tool_calls` entries, in the forms that real servers send."""
+
+from dataclasses import dataclass, field
+
+from transforms.arguments import arguments_text
+from transforms.calls import Call
+from transforms.jsontext import Object, as_int, as_object, as_text
+from transforms.reply.fragments import Fragments
+from transforms.reply.reader import PART_SIZE, Reader
+
+_ENTRY_FIELDS = frozenset(("index", "id", "type", "function", "custom", "name", "arguments"))
+_FUNCTION_FIELDS = frozenset(("name", "arguments", "input"))
+
+
+@dataclass(slots=True, eq=False)
+class Draft:
+    call: Call
+    position: int
+    fragments: Fragments = field(default_factory=Fragments)
+    typed: bool = False
+    # Fields unknown here, such as Gemini's thought signature, which the provider wants back.
+    entry_extras: Object = field(default_factory=dict)
+    function_extras: Object = field(default_factory=dict)
+
+
+class Assembler:
+    """`index` is only a label: servers omit it, repeat it, start it at one and let it drift."""
+
+    def __init__(self, reader: Reader, choice: int) -> None:
+        self._reader, self._choice = reader, choice
+        self.drafts: list[Draft] = []
+        self._newest: dict[int | None, Draft] = {}
+        self._by_id: dict[tuple[int | None, str], Draft] = {}
+
+    def add(self, entry: Object) -> None:
+        index, function = as_int(entry.get("index")), entry.get("function")
+        draft = self._newest.get(index)
+        if draft is not None and len(entry) == 2 and type(function) is dict and len(function) == 1:
+            # Nearly every entry is an index and a fragment, which leaves nothing to decide.
+            piece = function.get("arguments")
+            if type(piece) is str and index == draft.position and not draft.call.free_text:
+                self._add_piece(draft, piece)
+                return
+
+        repairs = self._reader.repairs
+        function, custom = as_object(function), as_object(entry.get("custom"))
+        free_text = any(custom.values()) and not any(function.values())
+        if any(custom.values()) and not free_text:
+            repairs.add("type")
+        made = custom if free_text else function or entry
+        call_id, name = as_text(entry.get("id")), as_text(made.get("name"))
+        sent = made.get("input" if free_text else "arguments")
+        piece = arguments_text(sent)
+        if (sent is not None and sent is not piece) or (made is entry and (name or piece)):
+            repairs.add("arguments")
+        if made.get("name") and not name:
+            repairs.add("name")
+
+        draft = self._find(index, call_id, name)
+        if draft is None or _starts_another(draft, call_id, name, piece):
+            if not (call_id or name or piece):
+                repairs.add("empty_event")
+                return
+            draft = self._start(index, free_text)
+        elif (call_id and not draft.call.id) or (name and name != draft.call.name):
+            self._reader.ambiguities.add("name" if name else "id")
+        if index != draft.position:
+            repairs.add("index")
+        if "type" in entry:
+            draft.typed = True
+            if entry["type"] != ("custom" if draft.call.free_text else "function"):
+                repairs.add("type")
+        if (name or piece) and free_text != draft.call.free_text:
+            repairs.add("type")
+        self._identify(draft, index, call_id, name)
+        self._add_piece(draft, piece)
+        _keep_extras(draft.entry_extras, entry, _ENTRY_FIELDS)
+        if made is not entry:
+            _keep_extras(draft.function_extras, made, _FUNCTION_FIELDS)
+
+    def _find(self, index: int | None, call_id: str, name: str) -> Draft | None:
+        if index in self._newest:
+            return self._by_id.get((index, call_id)) or self._newest[index]
+        if name:
+            return None
+        return self._by_id.get((None, call_id)) if call_id else self._newest.get(None)
+
+    def _start(self, index: int | None, free_text: bool) -> Draft:
+        draft = Draft(Call(None, "", "", choice=self._choice, free_text=free_text), len(self.drafts))
+        self.drafts.append(draft)
+        self._newest[index] = self._newest[None] = draft
+        self._reader.kept += PART_SIZE
+        return draft
+
+    def _identify(self, draft: Draft, index: int | None, call_id: str, name: str) -> None:
+        call = draft.call
+        self._reader.kept += len(call_id) + len(name)
+        if call_id and call.id:
+            self._reader.repairs.add("id")
+        elif call_id:
+            call.id = call_id
+            self._by_id[index, call_id] = self._by_id[None, call_id] = draft
+        if name and call.name and name.startswith(call.name):
+            self._reader.repairs.add("name")
+            call.name = name
+        else:
+            call.name += name
+
+    def _add_piece(self, draft: Draft, piece: str) -> None:
+        if piece:
+            draft.fragments.pieces.append(piece)
+            self._reader.kept += len(piece)
+
+    def finish(self) -> list[Call]:
+        for draft in self.drafts:
+            call, fragments = draft.call, draft.fragments
+            call.arguments = fragments.joined() if call.free_text else fragments.arguments()
+            if call.arguments != "".join(fragments.pieces) or not (call.free_text or call.arguments.strip()):
+                self._reader.repairs.add("arguments")
+            if not draft.typed:
+                self._reader.repairs.add("type")
+        return [draft.call for draft in self.drafts]
+
+
+def _starts_another(draft: Draft, call_id: str, name: str, piece: str) -> bool:
+    call = draft.call
+    if not (name and call.name):
+        return False
+    new_id = bool(call_id) and call_id != call.id
+    if new_id and name != call.name and call.id:
+        return True
+    if not (new_id or name != call.name or (piece and not call_id)):
+        return False
+    whole = draft.fragments.whole()
+    return whole is not None and (new_id or name != call.name or whole not in (piece, "{}"))
+
+
+def _keep_extras(extras: Object, fields: Object, known: frozenset[str]) -> None:
+    if not known.issuperset(fields):
+        for key, value in fields.items():
+            if key not in known and value is not None:
+                extras.setdefault(key, value)

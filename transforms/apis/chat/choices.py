@@ -1,0 +1,46 @@
+"""What is known about one choice of a Chat Completions reply."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from transforms.apis.chat.assembler import Assembler
+from transforms.calls import Call
+from transforms.jsontext import Object, as_objects, as_text
+
+CALL_FINISHES = ("tool_calls", "function_call")
+_FAILED_FINISHES = ("content_filter", "error")
+
+
+class Piece(NamedTuple):
+    """Where the content of a chunk's choice starts in that choice's text."""
+
+    position: int
+    start: int
+
+
+@dataclass(slots=True)
+class Choice:
+    index: int
+    calls: Assembler
+    hosted: dict[int, Call] = field(default_factory=dict)
+    finish: Any = None
+    # Whether its calls came as `tool_calls` rather than `function_call`.
+    modern: bool = False
+
+    def true_finish(self, calls: list[Call], legacy: bool) -> Any:
+        """The finish reason that fits a choice with just these calls."""
+        if not calls:
+            return "stop" if self.finish in CALL_FINISHES else self.finish
+        unfinished = self.finish in ("length", None) and not all(call.complete for call in calls)
+        if unfinished or self.finish in _FAILED_FINISHES:
+            return self.finish
+        return "function_call" if legacy and not self.modern else "tool_calls"
+
+
+def text_parts(content: Any) -> list[Object]:
+    """The text among a list of content parts, which is how Mistral sends it beside reasoning."""
+    return [part for part in as_objects(content) if part.get("type") == "text" and as_text(part.get("text"))]
+
+
+def text_of(content: Any) -> str:
+    return "".join(part["text"] for part in text_parts(content))

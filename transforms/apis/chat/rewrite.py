@@ -1,0 +1,105 @@
+"""Writing the held end of a Chat Completions reply again, with each call whole in one chunk."""
+
+from collections import defaultdict
+
+from transforms.apis.chat.assembler import Draft
+from transforms.apis.chat.choices import Choice, text_parts
+from transforms.calls import Call
+from transforms.jsontext import Object, as_object, as_objects
+from transforms.reply.reader import Changes, Reader, regular_arguments
+from transforms.reply.text import Text
+from transforms.sse import Event
+
+_HEAD = ("id", "created", "model", "system_fingerprint")
+
+
+def rewrite(reader: Reader, choices: dict[int, Choice], held: list[Event], changes: Changes) -> list[Event]:
+    promoted = defaultdict(list)
+    for call in changes.promoted:
+        promoted[call.choice].append(Draft(call, 0))
+    head: Object = {"id": "", "object": "chat.completion.chunk", "created": 0, "model": ""}
+    finishes: dict[int, Object] = {}
+    out: list[Event] = []
+    # The endings go after the last chunk with a choice, and so before usage, errors and [DONE].
+    end = 0
+    for event in held:
+        if event.value is None or not as_objects(event.value.get("choices")):
+            out.append(event)
+            continue
+        chunk = event.edit()
+        head |= {key: chunk[key] for key in _HEAD if chunk.get(key)}
+        for position, start in event.part or ():
+            fields = chunk["choices"][position]
+            _remove_markup(fields, reader.text(fields["index"]), start)
+        left = [fields for fields in as_objects(chunk["choices"]) if _strip(fields, finishes)]
+        chunk["choices"] = left
+        if (
+            left
+            or chunk.get("usage")
+            or chunk.get("error")
+            or (chunk.keys() - _HEAD - {"object", "choices"} and not out)
+        ):
+            out.append(event)
+        if left and not chunk.get("error"):
+            end = len(out)
+
+    endings = [
+        Event(value=head | {"choices": [fields]})
+        for index, choice in choices.items()
+        for fields in _ending(reader, choice, choice.calls.drafts + promoted[index], finishes.get(index), changes)
+    ]
+    return out[:end] + endings + out[end:]
+
+
+def _remove_markup(fields: Object, text: Text, start: int) -> None:
+    if not text.has_markup:
+        return
+    delta = fields["delta"]
+    slots = [(part, "text") for part in text_parts(delta["content"])]
+    for holder, key in [(delta, "content")] if isinstance(delta["content"], str) else slots:
+        piece = holder[key]
+        holder[key] = text.without_calls(piece, start)
+        if holder[key] != piece and fields.get("logprobs"):
+            fields["logprobs"] = None
+        start += len(piece)
+
+
+def _strip(fields: Object, finishes: dict[int, Object]) -> bool:
+    """Takes the calls and the finish reason out of a chunk's choice. True if anything is left."""
+    delta = fields["delta"]
+    for holder in (delta, as_object(fields.get("message"))):
+        holder.pop("tool_calls", None)
+        holder.pop("function_call", None)
+    left = any(delta.values())
+    if fields.get("finish_reason"):
+        finishes[fields["index"]] = {} if left else fields
+        fields["finish_reason"] = None
+    return left
+
+
+def _ending(reader: Reader, choice: Choice, drafts: list[Draft], held: Object | None, changes: Changes) -> list[Object]:
+    """The notice, the calls and the finish reason of one choice. `held` is its own finishing chunk, if that waited."""
+    deltas: list[Object] = []
+    if notice := changes.notices.get(choice.index):
+        deltas.append({"content": notice})
+    allowed = [draft for draft in drafts if not draft.call.blocked]
+    calls = [draft.call for draft in allowed]
+    if allowed and not reader.needs_id(calls[0]):
+        deltas.append({"function_call": _function(allowed.pop(0).call)})
+    deltas += [{"tool_calls": [_entry(draft, index)]} for index, draft in enumerate(allowed)]
+    ending: list[Object] = [{"index": choice.index, "delta": delta, "finish_reason": None} for delta in deltas]
+
+    finish = choice.true_finish(calls, reader.request.legacy) or ("stop" if notice and not calls else None)
+    if finish and (held is not None or (deltas and changes.unbroken)):
+        ending.append((held or {}) | {"index": choice.index, "delta": {}, "finish_reason": finish})
+    return ending
+
+
+def _function(call: Call) -> Object:
+    return {"name": call.name, "input" if call.free_text else "arguments": regular_arguments(call)}
+
+
+def _entry(draft: Draft, index: int) -> Object:
+    kind = "custom" if draft.call.free_text else "function"
+    made = _function(draft.call) | draft.function_extras
+    return {"index": index, "id": draft.call.id, "type": kind, kind: made} | draft.entry_extras

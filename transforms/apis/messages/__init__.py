@@ -1,0 +1,41 @@
+"""Anthropic Messages."""
+
+from transforms.apis import common
+from transforms.apis.base import Api
+from transforms.apis.messages import request, whole
+from transforms.apis.messages.reader import MessagesReader
+from transforms.jsontext import Object
+
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    503: "overloaded_error",
+    504: "timeout_error",
+}
+
+
+def _error_body(status: int, code: str, message: str) -> Object:
+    kind = _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    return {"type": "error", "error": {"type": kind, "message": message}}
+
+
+MESSAGES = Api(
+    name="messages",
+    path="/messages",
+    vendor="anthropic",
+    telltale_header=b"anthropic-version",
+    request_id_header="request-id",
+    error_body=_error_body,
+    likeness=request.likeness,
+    read_request=request.read_request,
+    write_choice=request.write_choice,
+    set_choice=request.set_choice,
+    keep_tools=request.keep_tools,
+    fill_results=request.fill_results,
+    add_exchange=common.append_messages,
+    reader=MessagesReader,
+    to_events=whole.to_events,
+    to_whole=whole.to_whole,
+)

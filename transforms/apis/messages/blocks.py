@@ -1,0 +1,56 @@
+"""The content blocks of a Messages reply."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from transforms.calls import Call
+from transforms.jsontext import Object, dumps
+from transforms.reply.fragments import Fragments
+from transforms.sse import Event, typed_event
+
+# For each kind of block: the field that streams, and the type and field of its deltas.
+STREAMED = {
+    "text": [("text", "text_delta", "text")],
+    "thinking": [("thinking", "thinking_delta", "thinking"), ("signature", "signature_delta", "signature")],
+}
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    # Its place in the message, whatever the upstream numbered it.
+    index: int
+    start: Object
+    call: Call | None = None
+    fragments: Fragments = field(default_factory=Fragments)
+    stopped: bool = False
+    # Where its text starts in the reply's text.
+    offset: int | None = None
+
+    @property
+    def is_client_call(self) -> bool:
+        return self.call is not None and self.call.source != "hosted"
+
+
+def true_stop_reason(sent: Any, calls: list[Call]) -> Any:
+    if not calls:
+        return "end_turn" if sent == "tool_use" else sent
+    return "tool_use" if sent in ("end_turn", "stop_sequence") else sent
+
+
+def block_events(block: Object, index: int, arguments: str | None = None) -> list[Event]:
+    """A whole block as the events that stream it. `arguments` stands in for its `input`."""
+    start, deltas = dict(block), []
+    for key, kind, delta_key in STREAMED.get(str(block.get("type")), ()):
+        if isinstance(block.get(key), str) and block[key]:
+            start[key] = ""
+            deltas.append({"type": kind, delta_key: block[key]})
+    if arguments is None and isinstance(block.get("input"), dict):
+        arguments = dumps(block["input"]).decode()
+    if arguments is not None:
+        start["input"] = {}
+        deltas.append({"type": "input_json_delta", "partial_json": arguments})
+    return [
+        typed_event("content_block_start", index=index, content_block=start),
+        *(typed_event("content_block_delta", index=index, delta=delta) for delta in deltas),
+        typed_event("content_block_stop", index=index),
+    ]

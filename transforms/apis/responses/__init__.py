@@ -1,0 +1,25 @@
+"""OpenAI Responses."""
+
+from transforms.apis import common
+from transforms.apis.base import Api
+from transforms.apis.responses import request, whole
+from transforms.apis.responses.reader import ResponsesReader
+
+RESPONSES = Api(
+    name="responses",
+    path="/responses",
+    vendor="openai",
+    telltale_header=None,
+    request_id_header="x-request-id",
+    error_body=common.openai_error,
+    likeness=request.likeness,
+    read_request=request.read_request,
+    write_choice=request.write_choice,
+    set_choice=request.set_choice,
+    keep_tools=request.keep_tools,
+    fill_results=request.fill_results,
+    add_exchange=request.add_exchange,
+    reader=ResponsesReader,
+    to_events=whole.to_events,
+    to_whole=whole.to_whole,
+)

@@ -1,0 +1,58 @@
+"""The many kinds of Responses item that are calls."""
+
+from typing import Any
+
+from transforms.arguments import arguments_text
+from transforms.calls import Call, Source
+from transforms.jsontext import Object, Repeated, as_object, as_text
+
+# The field that holds, and streams, each native call's arguments.
+NATIVE = {"function_call": "arguments", "custom_tool_call": "input"}
+_PROVIDER_RUN = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp", "clock", "x_search")
+_CLIENT_RUN = ("shell", "local_shell", "apply_patch", "computer")
+_USEFUL_FIELDS = ("actions", "queries", "code", "revised_prompt", "input")
+
+
+def read_call(item: Object) -> Call | None:
+    kind, name = as_text(item.get("type")), as_text(item.get("name"))
+    call_id = as_text(item.get("call_id")) or None
+    if kind in NATIVE:
+        # xAI reports its own searches as custom calls, told apart only by their id.
+        source: Source = "hosted" if kind != "function_call" and (call_id or "").startswith("xs_call_") else "native"
+        namespace = as_text(item.get("namespace")) or None
+        arguments = arguments_text(item.get(NATIVE[kind]))
+        return Call(call_id, name, arguments, source, namespace=namespace, free_text=kind != "function_call")
+    if not kind.endswith("_call") and kind not in ("mcp_approval_request", "program"):
+        return None
+    tool = kind.removesuffix("_call")
+    return Call(
+        call_id or as_text(item.get("id")) or None,
+        tool if tool in _CLIENT_RUN else name or tool,
+        arguments_text(_arguments(item)),
+        "builtin" if _client_acts_on(tool, item) else "hosted",
+        namespace=as_text(item.get("server_label")) or None,
+    )
+
+
+def in_container(fields: Object) -> bool:
+    """Whether a shell, or a call to one, is the provider's."""
+    return as_text(as_object(fields.get("environment")).get("type")).startswith("container")
+
+
+def _client_acts_on(tool: str, item: Object) -> bool:
+    if tool in _CLIENT_RUN:
+        return not in_container(item)
+    if item.get("execution"):
+        return bool(item["execution"] == "client")
+    # A kind that is new here and has an id to answer to is taken to be the client's, so that rules hold for it.
+    return tool == "mcp_approval_request" or (tool not in (*_PROVIDER_RUN, "program") and bool(item.get("call_id")))
+
+
+def _arguments(item: Object) -> Any:
+    if item.get("arguments") is not None:
+        return item["arguments"]
+    action = item.get("action") or item.get("operation")
+    if isinstance(action, Repeated):
+        return action
+    fields = as_object(action) | {key: item[key] for key in _USEFUL_FIELDS if key in item}
+    return {key: value for key, value in fields.items() if value is not None and key != "sources"} or None

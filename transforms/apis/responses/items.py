@@ -1,0 +1,76 @@
+"""The output items of a Responses reply, and finding the one that an event is about."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+
+from transforms.calls import Call
+from transforms.jsontext import Object, as_text
+from transforms.reply.fragments import Fragments
+
+
+@dataclass(slots=True, eq=False)
+class Item:
+    # The `output_index` and `id` that the client knows it by, whatever the upstream goes on to send.
+    index: int
+    id: str | None
+    type: str
+    # Its latest whole form.
+    fields: Object = field(default_factory=dict)
+    call: Call | None = None
+    fragments: Fragments = field(default_factory=Fragments)
+    added: bool = False
+    done: bool = False
+    in_final: bool = False
+    # Where each content part's text stands in the reply's text.
+    parts: dict[int, list[int]] = field(default_factory=dict)
+
+    @property
+    def is_client_call(self) -> bool:
+        return self.call is not None and self.call.source != "hosted"
+
+
+class Items:
+    """No key can be trusted alone: item ids change, call ids are shared, and llama.cpp sends no index."""
+
+    def __init__(self) -> None:
+        self.all: list[Item] = []
+        self._newest: dict[int | None, Item] = {}
+        self._by_id: dict[tuple[int | None, str], Item] = {}
+        self._next_index = 0
+
+    def open(self, label: int | None, kind: str, item_id: str, call_id: str = "") -> Item:
+        index = max(label or 0, self._next_index)
+        self._next_index = index + 1
+        item = Item(index, item_id or None, kind)
+        self.all.append(item)
+        self._newest[label] = self._newest[None] = item
+        for key in filter(None, (item_id, call_id)):
+            self._by_id[label, key] = self._by_id[None, key] = item
+        return item
+
+    def find(self, label: int | None, *ids: str) -> Item | None:
+        for key in ids:
+            if found := self._by_id.get((label, key)):
+                return found
+        return self._newest.get(label)
+
+    def match(self, output: list[Object]) -> list[Item | None]:
+        """For each entry of a response's `output`, the item already streamed that it is."""
+        queues: dict[tuple[str, str, str | None], deque[Item]] = defaultdict(deque)
+        for item in self.all:
+            name = item.call.name if item.call and item.call.source == "native" else ""
+            for key, value in (("call_id", item.call.id if item.call else None), ("id", item.id), ("name", name)):
+                queues[item.type, key, value].append(item)
+        found: list[Item | None] = [None] * len(output)
+        taken: set[Item] = set()
+        for key in ("call_id", "id", "name"):
+            for position, fields in enumerate(output):
+                kind = as_text(fields.get("type"))
+                queue = queues.get((kind, key, as_text(fields.get(key))))
+                if key == "name":
+                    queue = queue or queues.get((kind, key, ""))
+                while queue and found[position] is None:
+                    if (item := queue.popleft()) not in taken:
+                        found[position] = item
+                        taken.add(item)
+        return found

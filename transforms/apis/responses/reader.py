@@ -1,0 +1,212 @@
+"""Reading the events of a Responses reply."""
+
+from transforms.apis.responses import rewrite
+from transforms.apis.responses.calls import NATIVE, read_call
+from transforms.apis.responses.items import Item, Items
+from transforms.apis.responses.whole import ENDINGS
+from transforms.arguments import arguments_text
+from transforms.calls import Call
+from transforms.jsontext import Object, as_int, as_object, as_objects, as_text
+from transforms.reply.reader import PART_SIZE, Changes, Reader, Repair, read_usage
+from transforms.request import Request
+from transforms.sse import Event
+
+_ARGUMENT_EVENTS = {
+    "response.function_call_arguments": "function_call",
+    "response.custom_tool_call_input": "custom_tool_call",
+}
+_PART_EVENTS = ("response.output_text", "response.content_part")
+
+
+class ResponsesReader(Reader):
+    def __init__(self, request: Request, repair: Repair, limit: int, seed: str) -> None:
+        super().__init__(request, repair, limit, seed)
+        self._items = Items()
+        self._response_id: str | None = None
+        self._completed = False
+
+    def feed(self, event: Event, value: Object) -> bool:
+        kind = as_text(value.get("type")) or event.name or ""
+        if isinstance(value.get("response"), dict):
+            return self._feed_response(event, kind, value["response"])
+        if kind == "error" or value.get("error"):
+            self.error = value
+            return False
+        label, item_id = as_int(value.get("output_index")), as_text(value.get("item_id"))
+        subject, _, step = kind.rpartition(".")
+        if isinstance(value.get("item"), dict):
+            item = self._feed_item(event, label, step == "added")
+        elif subject in _ARGUMENT_EVENTS:
+            item = self._feed_arguments(event, value, self._item_of(_ARGUMENT_EVENTS[subject], label, item_id), step)
+        elif subject == "response.output_text":
+            item = self._item_of("message", label, item_id)
+            self._feed_text(event, item, value, step)
+        elif (label is None and not item_id) or not (found := self._items.find(label, item_id)):
+            # Nobody knows whose it is, so if it may be part of a call it waits with them.
+            return "_call" in kind and label is not None
+        else:
+            item = found
+        if self.mending:
+            self._place(event, value, item, subject in _PART_EVENTS)
+        return item.is_client_call
+
+    def _item_of(self, kind: str, label: int | None, item_id: str) -> Item:
+        item = self._items.find(label, item_id)
+        if item is None or item.type != kind:
+            item = self._open(label, {"type": kind, "id": item_id})
+            item.call = read_call({"type": kind})
+        return item
+
+    def _open(self, label: int | None, fields: Object) -> Item:
+        self.kept += PART_SIZE
+        return self._items.open(label, *(as_text(fields.get(key)) for key in ("type", "id", "call_id")))
+
+    def _feed_item(self, event: Event, label: int | None, added: bool) -> Item:
+        fields = event.exact()["item"]
+        call_id, item_id = as_text(fields.get("call_id")), as_text(fields.get("id"))
+        item = self._items.find(label, call_id, item_id)
+        if item is None or item.type != fields.get("type") or _is_another(item, added, call_id, item_id):
+            item = self._open(label, fields)
+        item.added |= added
+        item.done |= not added
+        self._take(item, fields, opening=added)
+        if self.mending:
+            self.kept += len(event.data or b"")
+            if item.id and item_id != item.id:
+                self.repairs.add("id")
+                event.edit()["item"]["id"] = item.id
+        return item
+
+    def _take(self, item: Item, fields: Object, *, opening: bool) -> None:
+        """Takes in a whole form of an item. Unless it is the opening one, what it holds replaces what came before."""
+        if self.mending:
+            item.fields = fields
+        if item.type == "message" and not opening:
+            for index, part in enumerate(as_objects(fields.get("content"))):
+                if index not in item.parts and part.get("type") == "output_text":
+                    self._add_text(item, index, as_text(part.get("text")))
+        new, old = read_call(fields), item.call
+        if new is None or (old is not None and item.is_client_call and new.source == "hosted"):
+            return
+        self.kept += len(new.arguments) + len(new.name)
+        if new.source == "native" and not isinstance(fields.get(NATIVE[item.type], ""), str):
+            self.repairs.add("arguments")
+        if old is None:
+            old = item.call = Call(new.id, new.name, "", new.source, namespace=new.namespace, free_text=new.free_text)
+        elif new.source != "hosted" and (new.id, new.name, new.namespace) != (old.id, old.name, old.namespace):
+            self.repairs.add("id" if new.id != old.id else "name")
+        old.id, old.name, old.namespace = new.id or old.id, new.name or old.name, new.namespace or old.namespace
+        old.source = new.source
+        if not opening:
+            self._replace_arguments(item, old, new.arguments)
+        elif new.arguments and not item.fragments.pieces:
+            item.fragments.pieces.append(new.arguments)
+
+    def _replace_arguments(self, item: Item, call: Call, arguments: str) -> None:
+        if item.is_client_call:
+            if (
+                not arguments
+                and call.source == "native"
+                and (call.arguments or not call.free_text or item.fragments.pieces)
+            ):
+                self.repairs.add("arguments")
+            elif call.arguments and arguments != call.arguments:
+                self.ambiguities.add("arguments")
+        call.arguments = arguments or call.arguments
+
+    def _feed_arguments(self, event: Event, value: Object, item: Item, step: str) -> Item:
+        if step == "delta":
+            if piece := arguments_text(value.get("delta")):
+                item.fragments.pieces.append(piece)
+                self.kept += len(piece)
+        elif item.call is not None:
+            if (name := as_text(value.get("name"))) and name != item.call.name:
+                self.ambiguities.add("name")
+                item.call.name = item.call.name or name
+            self._replace_arguments(item, item.call, arguments_text(event.exact().get(NATIVE[item.type])))
+        return item
+
+    def _feed_text(self, event: Event, item: Item, value: Object, step: str) -> None:
+        index = as_int(value.get("content_index")) or 0
+        if step == "delta":
+            event.part = self._add_text(item, index, as_text(value.get("delta")))
+        elif index not in item.parts:
+            self._add_text(item, index, as_text(value.get("text")))
+
+    def _add_text(self, item: Item, index: int, piece: str) -> int:
+        text = self.text()
+        if index not in item.parts:
+            self.kept += PART_SIZE
+            if text.length:
+                text.add("\n")
+            item.parts[index] = [text.length, text.length]
+        start = text.length
+        text.add(piece)
+        item.parts[index][1] = text.length
+        return start
+
+    def _place(self, event: Event, value: Object, item: Item, in_part: bool) -> None:
+        event.part = (item, event.part)
+        if value.get("output_index") != item.index or (in_part and as_int(value.get("content_index")) is None):
+            self.repairs.add("index")
+            event.edit()["output_index"] = item.index
+            if in_part:
+                event.edit()["content_index"] = as_int(value.get("content_index")) or 0
+        if item.id and value.get("item_id", item.id) != item.id:
+            self.repairs.add("id")
+            event.edit()["item_id"] = item.id
+
+    def _feed_response(self, event: Event, kind: str, response: Object) -> bool:
+        self.usage |= read_usage(
+            as_object(response.get("usage")), input_tokens="input_tokens", output_tokens="output_tokens"
+        )
+        self._response_id = self._response_id or as_text(response.get("id"))
+        if self.mending and self._response_id and response.get("id") != self._response_id:
+            self.repairs.add("id")
+            event.edit()["response"]["id"] = self._response_id
+        final = kind in ENDINGS
+        self.ended |= final
+        self._completed |= kind == "response.completed"
+        if kind == "response.failed":
+            self.error = response
+        output = as_objects(response.get("output"))
+        if any(entry.get("type") != "message" and not isinstance(entry.get("arguments"), str) for entry in output):
+            output = as_objects(event.exact()["response"]["output"])
+        items = []
+        for fields, found in zip(output, self._items.match(output) if output else (), strict=True):
+            item = found or self._open(None, fields)
+            item.in_final = final
+            if item.id and fields.get("id") != item.id:
+                self.repairs.add("id")
+            self._take(item, fields, opening=not final)
+            items.append(item)
+        event.part = items
+        return any(item.is_client_call for item in items)
+
+    def assemble(self) -> list[Call]:
+        for item in self._items.all:
+            call = item.call
+            if self._completed and not item.in_final and (item.is_client_call or item.type == "message"):
+                self.repairs.add("snapshot")
+            if call is None:
+                continue
+            streamed = item.fragments.joined()
+            if call.source == "builtin" and not call.arguments:
+                # Its opening form is a placeholder.
+                call.complete = item.done or item.in_final
+            call.arguments = call.arguments or (streamed if call.free_text else item.fragments.arguments())
+            if call.source == "native" and "".join(item.fragments.pieces) not in ("", call.arguments):
+                self.ambiguities.add("arguments")
+            if item.is_client_call and self._completed and not (item.added and item.done):
+                self.repairs.add("snapshot")
+        return [item.call for item in self._items.all if item.call]
+
+    def rewrite(self, held: list[Event], changes: Changes) -> list[Event]:
+        return rewrite.Rewriter(self, self._items.all, changes).rewrite(held)
+
+
+def _is_another(item: Item, added: bool, call_id: str, item_id: str) -> bool:
+    """Whether an item event that found `item` is about a new one all the same."""
+    known = item.call.id if item.call and call_id else item.id
+    differs = (call_id or item_id or known) != known
+    return (added and (item.added or item.done)) or (item.done and differs)

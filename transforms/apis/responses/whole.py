@@ -1,0 +1,64 @@
+"""A whole Responses reply as events, and events as a whole reply."""
+
+from typing import Any
+
+from transforms.apis.responses.calls import NATIVE
+from transforms.jsontext import Object, as_object, as_objects, as_text
+from transforms.sse import Event, typed_event
+
+ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+
+
+def to_events(response: Object) -> list[Event] | None:
+    if not isinstance(response.get("output"), list):
+        return None
+    ending = f"response.{response.get('status')}"
+    events = [
+        _event("created", response=response | {"status": "in_progress", "output": [], "usage": None}),
+        *(event for index, item in enumerate(as_objects(response["output"])) for event in item_events(item, index)),
+        typed_event(ending if ending in ENDINGS else ENDINGS[0], response=response),
+    ]
+    for number, event in enumerate(events):
+        event.edit()["sequence_number"] = number
+    return events
+
+
+def item_events(item: Object, index: int, *, finished: bool = True) -> list[Event]:
+    """A whole item as the events that stream it."""
+    kind = as_text(item.get("type"))
+    at = {"item_id": item.get("id"), "output_index": index}
+    opening = item | {"status": "in_progress"} if "status" in item else dict(item)
+    deltas, endings = [], []
+    if kind == "message":
+        opening["content"] = []
+        for number, part in enumerate(as_objects(item.get("content"))):
+            deltas += _part_events(part, at | {"content_index": number})
+    elif kind in NATIVE and isinstance(text := item.get(field := NATIVE[kind]), str):
+        opening[field] = ""
+        deltas.append(_event(f"{kind}_{field}.delta", **at, delta=text))
+        endings.append(_event(f"{kind}_{field}.done", **at, name=item.get("name"), **{field: text}))
+    endings.append(_event("output_item.done", output_index=index, item=item))
+    return [_event("output_item.added", output_index=index, item=opening), *deltas, *(endings if finished else ())]
+
+
+def _part_events(part: Object, at: Object) -> list[Event]:
+    if part.get("type") != "output_text":
+        return [_event("content_part.added", **at, part=part), _event("content_part.done", **at, part=part)]
+    text = as_text(part.get("text"))
+    return [
+        _event("content_part.added", **at, part=part | {"text": ""}),
+        _event("output_text.delta", **at, delta=text, logprobs=[]),
+        _event("output_text.done", **at, text=text, logprobs=[]),
+        _event("content_part.done", **at, part=part),
+    ]
+
+
+def _event(kind: str, **fields: Any) -> Event:
+    return typed_event(f"response.{kind}", **fields)
+
+
+def to_whole(events: list[Event]) -> Object:
+    values = [event.value for event in events if event.value is not None]
+    response: Object = next((value["response"] for value in reversed(values) if as_object(value.get("response"))), {})
+    done = [value.get("item") for value in values if value.get("type") == "response.output_item.done"]
+    return response | {"output": response.get("output") or done}

@@ -1,0 +1,1 @@
+"""Reading, judging and rewriting a reply, the same way for every API, streamed or whole."""

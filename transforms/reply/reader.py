@@ -1,0 +1,124 @@
+"""What each API's reader has in common, and what the gate asks of it."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+from transforms.calls import Call
+from transforms.jsontext import Object, parses
+from transforms.reply.text import Text
+from transforms.request import Request, Schemas
+from transforms.sse import Event
+
+Repair = Literal["off", "native", "all"]
+
+# What a part of the reply is taken to cost beside its text, so that many empty ones still count.
+PART_SIZE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    """What to rewrite, beyond making the reply regular and leaving out the calls marked `blocked`."""
+
+    promoted: list[Call]
+    # By choice.
+    notices: dict[int, str]
+    # False if the reply was cut or failed, when no ending may be added to it.
+    unbroken: bool
+
+
+class Reader(ABC):
+    """Assembles one reply from its events. With repair on, it also mends each event's framing as it passes."""
+
+    def __init__(self, request: Request, repair: Repair, limit: int, seed: str) -> None:
+        self.request = request
+        self.mending = repair != "off"
+        self.promoting = repair == "all"
+        self.texts: dict[int, Text] = {}
+        self.usage: dict[str, int] = {}
+        # The names of the irregularities seen so far.
+        self.repairs: set[str] = set()
+        # Forms that the official SDKs read rightly and other clients do not. Mended only where a rule could block.
+        self.ambiguities: set[str] = set()
+        self.ended = False
+        self.error: Object | None = None
+        self.kept = 0
+        self._limit, self._seed, self._ids = limit, seed, 0
+        self._schemas: Schemas | None = None
+
+    @abstractmethod
+    def feed(self, event: Event, value: Object) -> bool:
+        """Takes in an event and its data. True if the event must wait for the verdict on the reply's calls."""
+
+    @abstractmethod
+    def assemble(self) -> list[Call]:
+        """The native, built-in and hosted calls, in order. Asked once, when no more events will come."""
+
+    @abstractmethod
+    def rewrite(self, held: list[Event], changes: Changes) -> list[Event]:
+        """The rest of the reply in the API's regular form, in place of the events that were held back."""
+
+    def feed_done(self) -> None:
+        """Takes in `data: [DONE]`."""
+        self.ended = True
+
+    def finish_is_true(self) -> bool:
+        """Whether the reason that the reply gave for ending fits its calls."""
+        return True
+
+    def choices(self) -> list[int]:
+        return [0]
+
+    def text(self, choice: int = 0) -> Text:
+        text = self.texts.get(choice)
+        if text is None:
+            if self._schemas is None:
+                self._schemas = Schemas(self.request.tools)
+            text = self.texts[choice] = Text(self._schemas, promote=self.promoting, limit=self._limit)
+            self.kept += PART_SIZE
+        return text
+
+    def calls(self, *, cut: bool) -> list[Call]:
+        """Every call of the reply. A choice with no call for the client is searched for calls written as text."""
+        calls = self.assemble()
+        unbroken = not cut and self.error is None
+        for call in calls:
+            call.complete &= unbroken if call.free_text or not call.arguments.strip() else parses(call.arguments)
+        if self.mending and unbroken and not self.finish_is_true():
+            self.repairs.add("finish_reason")
+        if self.texts:
+            with_calls = {call.choice for call in calls if call.source != "hosted"}
+            for choice, text in self.texts.items():
+                if choice not in with_calls:
+                    calls += text.find_calls(choice)
+        if len(calls) > 1:
+            calls.sort(key=lambda call: call.choice)
+        return calls
+
+    def new_id(self) -> str:
+        """Nine alphanumerics, the one shape that every provider accepts back."""
+        self._ids += 1
+        return "t" + hashlib.sha256(f"{self._seed}:{self._ids}".encode()).hexdigest()[:8]
+
+    def needs_id(self, call: Call) -> bool:
+        """Whether the client pairs this call's result by an id that toolbooth may choose."""
+        return call.source != "builtin"
+
+    def give_ids(self, calls: list[Call]) -> None:
+        taken = set()
+        for call in calls:
+            if self.needs_id(call) and (not call.id or (call.choice, call.id) in taken):
+                call.id = self.new_id()
+                self.repairs.add("text_call" if call.source == "text" else "id")
+            taken.add((call.choice, call.id))
+
+
+def regular_arguments(call: Call) -> str:
+    """No arguments are `{}`, unless the reply broke off before they could come."""
+    return "{}" if call.complete and not call.free_text and not call.arguments.strip() else call.arguments
+
+
+def read_usage(usage: Object, **names: str) -> dict[str, int]:
+    """`names` gives, for each neutral count, the key that this API has it under."""
+    return {name: usage[key] for name, key in names.items() if type(usage.get(key)) is int}
