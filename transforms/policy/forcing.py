@@ -1,0 +1,70 @@
+"""Which tool_choice goes upstream, and which one the reply is held to."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from transforms.choice import ToolChoice, forces_a_call
+from transforms.policy.rules import Rule
+from transforms.request import Request, Tool
+
+Outcome = Literal["no_policy", "no_tools", "not_declared", "released", "kept", "rejected", "injected"]
+
+
+class Forcing(msgspec.Struct, frozen=True):
+    outcome: Outcome
+    rule: str | None = None
+    # The rule's choice, where it is in force.
+    choice: ToolChoice | None = None
+    # The declaration of the tool that it names.
+    tool: Tool | None = None
+
+
+NO_POLICY = Forcing("no_policy")
+
+
+def decide_choice(rules: Sequence[Rule], request: Request, turn_has_result: bool) -> Forcing:
+    """The first rule's choice, unless any rule's `none` is in force: no rule can loosen that."""
+    forcings = [force(rule, request, turn_has_result) for rule in rules]
+    for forcing in forcings:
+        if forcing.choice == ToolChoice.NONE:
+            return forcing
+    return forcings[0] if forcings else NO_POLICY
+
+
+def force(rule: Rule, request: Request, turn_has_result: bool) -> Forcing:
+    choice, tool = rule.choice, None
+    if choice is None:
+        return NO_POLICY
+    if choice.mode == "named" and (tool := _declared(choice.name, request.tools)):
+        choice = ToolChoice.named(tool.name)
+    satisfied = _satisfies(request.choice, choice)
+    deferring = request.chose and not rule.override and not satisfied
+    if not request.tools:
+        return Forcing("no_tools", rule.name, choice if choice.mode == "none" and not deferring else None)
+    if choice.mode == "named" and tool is None:
+        return Forcing("not_declared", rule.name)
+    if forces_a_call(choice) and rule.steps == "first" and turn_has_result:
+        return Forcing("released", rule.name)
+    if deferring:
+        return Forcing("kept", rule.name)
+    return Forcing("kept" if satisfied else "injected", rule.name, choice, tool)
+
+
+def break_loop(rule: str, request: Request) -> Forcing:
+    if not request.tools:
+        return Forcing("no_tools", rule, ToolChoice.NONE)
+    return Forcing("kept" if request.choice == ToolChoice.NONE else "injected", rule, ToolChoice.NONE)
+
+
+def _satisfies(chosen: ToolChoice | None, wanted: ToolChoice) -> bool:
+    return chosen == wanted or (wanted.mode == "required" and forces_a_call(chosen))
+
+
+def _declared(name: str, tools: list[Tool]) -> Tool | None:
+    for tool in tools:
+        if tool.name == name:
+            return tool
+    folded = name.casefold()
+    return next((t for t in tools if folded in (t.name.casefold(), f"{t.namespace}.{t.name}".casefold())), None)

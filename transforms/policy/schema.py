@@ -1,0 +1,85 @@
+"""`check_schema`: a call must name a declared tool and fit that tool's JSON Schema."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+from transforms.arguments import parse_arguments
+from transforms.calls import Call
+from transforms.jsontext import Repeated
+from transforms.printable import printable, shorten
+from transforms.request import Request, Tool
+
+_MAX_DEPTH = 100
+_MAX_CACHED_BYTES = 1 << 16
+
+
+class Declarations:
+    def __init__(self, request: Request) -> None:
+        self._unlisted = request.unlisted_tools
+        self._tools: dict[tuple[str | None, str], Tool] = {(None, tool.name): tool for tool in request.tools}
+        self._tools |= {(tool.namespace, tool.name): tool for tool in request.tools}
+        self._servers = {tool.name for tool in request.tools if tool.kind == "hosted"}
+
+    def misfit(self, call: Call) -> str | None:
+        """Why the call does not fit, in words that quote no argument, or None if it does."""
+        if call.source == "hosted" or (call.source == "builtin" and call.namespace in self._servers):
+            return None
+        tool = self._tools.get((call.namespace, call.name))
+        if tool is None and call.namespace == call.name:
+            # OpenAI puts a deferred tool in a namespace of its own name.
+            tool = self._tools.get((None, call.name))
+        if tool is None:
+            return None if self._unlisted else "the request declares no such tool"
+        if not call.complete:
+            return "its arguments are cut off or do not parse"
+        return _misfit(tool.schema, call.arguments) if tool.kind == "function" else None
+
+
+def _misfit(schema: bytes | None, arguments: str) -> str | None:
+    value = parse_arguments(arguments)
+    if value is None:
+        return "its arguments are not a JSON object"
+    if fault := _unreadable(value):
+        return fault
+    if schema is None:
+        return None
+    try:
+        validator = _cached_validator(schema) if len(schema) < _MAX_CACHED_BYTES else _validator(schema)
+    except ValueError:
+        return "the tool's schema is not valid, or refers to another document"
+    try:
+        error = next(validator.iter_errors(json.loads(arguments.strip() or "{}")), None)
+    except ValueError:
+        return "its arguments cannot be checked"
+    if error is None:
+        return None
+    where = printable(shorten("/".join(map(str, error.schema_path)), 200))
+    return f"its arguments do not fit the tool's schema at {where or 'its root'}"
+
+
+def _unreadable(root: Any) -> str | None:
+    todo = [(root, 0)]
+    while todo:
+        value, depth = todo.pop()
+        if isinstance(value, Repeated):
+            return "its arguments hold a key twice"
+        if depth > _MAX_DEPTH:
+            return "its arguments are nested too deeply to check"
+        if isinstance(value, dict | list):
+            todo += [(item, depth + 1) for item in (value.values() if isinstance(value, dict) else value)]
+    return None
+
+
+def _refuse_to_fetch(uri: str) -> Any:
+    raise ValueError("no remote $ref is fetched")
+
+
+def _validator(schema: bytes) -> Any:
+    # Large, and needed only by this rule.
+    import jsonschema_rs
+
+    return jsonschema_rs.validator_for(json.loads(schema), retriever=_refuse_to_fetch, validate_formats=False)
+
+
+_cached_validator = lru_cache(maxsize=256)(_validator)
