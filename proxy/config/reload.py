@@ -1,0 +1,72 @@
+"""Re-reading the config file when it changes, or when asked to."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Awaitable, Callable
+
+import msgspec
+
+from proxy.config.model import ConfigError
+from proxy.config.settings import Settings
+from proxy.config.source import Source
+from proxy.log.journal import Journal
+
+_POLL_SECONDS = 0.25
+
+
+class Reloader:
+    def __init__(
+        self, source: Source, text: str, journal: Journal, apply: Callable[[str, Settings], Awaitable[None]]
+    ) -> None:
+        self._source, self._text, self._journal, self._apply = source, text, journal, apply
+        self._asked = asyncio.Event()
+
+    def ask(self) -> None:
+        self._asked.set()
+
+    async def run(self) -> None:
+        seen: tuple[int, ...] | None = None
+        loaded = seen
+        while self._source.path is not None:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._asked.wait(), _POLL_SECONDS)
+            before, seen = seen, _stamp(self._source.path)
+            # A file that is still being written may be a valid config that lacks its last rules.
+            if self._asked.is_set() or (seen == before and seen != loaded):
+                asked, loaded = self._asked.is_set(), seen
+                self._asked.clear()
+                await self._reload(asked)
+
+    async def _reload(self, asked: bool) -> None:
+        source = self._source
+        try:
+            text = await asyncio.to_thread(source.read)
+            if text == self._text and not asked:
+                return
+            previous, self._text = self._text, text
+            if previous.strip() and not text.strip():
+                raise ConfigError("the file is empty, as after a failed save: leave a comment in it to drop every rule")
+            settings = await asyncio.to_thread(source.settings, text)
+            if not settings.targets:
+                raise ConfigError("upstreams: none is left")
+        except ConfigError as error:
+            line = f"! {source.path} rejected, the old config stays: {error}"
+            self._journal.note("config_rejected", "error", line, error=str(error))
+            return
+        await self._apply(text, settings)
+        self._journal.note("config_reloaded", "info", f"{source.path} reloaded", warnings=settings.warnings())
+
+
+def pinned(source: Source, settings: Settings) -> Source:
+    """What takes a restart to change keeps its first value, so that every later check sees the real bind."""
+    server = settings.server
+    return msgspec.structs.replace(source, host=server.host, port=server.port, workers=server.workers)
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return ()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

@@ -1,0 +1,139 @@
+"""A config made ready to run: keys fetched, certificates loaded, tables checked against each other."""
+
+import hashlib
+import ipaddress
+import os
+import ssl
+import urllib.request
+from collections import Counter
+from collections.abc import Sequence
+from urllib.parse import quote, urlsplit
+
+from proxy.config.model import Config, ConfigError, Upstream
+from transforms.apis import APIS
+from transforms.policy.patterns import any_glob_matches
+from transforms.policy.rules import Rulebook
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return False
+
+
+def digest(key: bytes) -> bytes:
+    return hashlib.sha256(key).digest()
+
+
+class Target:
+    """An upstream, with what it takes to reach it."""
+
+    def __init__(self, upstream: Upstream, key: str | None, where: str) -> None:
+        parts = urlsplit(upstream.url)
+        self.upstream = upstream
+        self.host, self.port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+        self.name = upstream.name or parts.netloc
+        self.origin = f"{parts.scheme}://{parts.netloc}"
+        self.path, self.query = quote(parts.path.rstrip("/"), safe="/%:@!$&'()*+,;="), parts.query
+        self.apis = {api.lower() for api in upstream.apis or APIS}
+        header = upstream.auth_header.lower()
+        self.auth = (header, f"Bearer {key}" if header == "authorization" else key) if key else None
+        self.tls = _trust(upstream.ca_file, where) if upstream.ca_file else None
+        self.egress = _egress_proxy(parts.scheme, f"{self.host}:{self.port}")
+
+
+class Settings:
+    def __init__(self, config: Config, ports: Sequence[int] = (), *, with_env: bool = True) -> None:
+        def secret(variable: str | None, where: str) -> str | None:
+            return _secret(variable, where) if variable and with_env else None
+
+        self.config, self.server, self.log = config, config.server, config.log
+        self.loopback = is_loopback(config.server.host)
+        self.rulebook = Rulebook(config.rules)
+        self.targets = [
+            Target(one, secret(one.api_key_env, f"upstreams[{n}].api_key_env"), f"upstreams[{n}]")
+            for n, one in enumerate(config.upstreams)
+        ]
+        self._by_port = dict(zip(ports, self.targets, strict=False))
+        self.routes_by_model = any(one.models for one in config.upstreams)
+        self.holds_keys = any(one.api_key_env for one in config.upstreams)
+        admin = secret(self.server.admin_key_env, "server.admin_key_env")
+        metrics = secret(self.server.metrics_key_env, "server.metrics_key_env")
+        self.admin_key = digest(admin.encode()) if admin else None
+        self.metrics_key = digest(metrics.encode()) if metrics else None
+        self.client_keys: list[tuple[bytes, str]] = []
+        for n, client in enumerate(config.clients):
+            key = secret(client.key_env, f"clients[{n}].key_env")
+            digests = {*map(bytes.fromhex, client.key_sha256), *([digest(key.encode())] if key else [])}
+            self.client_keys += [(one, client.name) for one in digests]
+        self._check()
+
+    def route(self, model: str | None, apis: Sequence[str], port: int | None = None) -> Target | None:
+        if self._by_port:
+            return self._by_port.get(port or 0)
+        for target in self.targets:
+            models = target.upstream.models
+            if not target.apis.isdisjoint(apis) and (not models or not model or any_glob_matches(models, (model,))):
+                return target
+        return None
+
+    def _check(self) -> None:
+        config = self.config
+        if self.holds_keys and not self.loopback and not config.clients:
+            raise ConfigError(
+                f"server.host: on {self.server.host} anyone who can connect could spend the upstream's key: "
+                "add [[clients]], or listen on 127.0.0.1"
+            )
+        for table, rows in (("upstreams", config.upstreams), ("clients", config.clients), ("rules", config.rules)):
+            for name, count in Counter(row.name.casefold() for row in rows if row.name).items():
+                if count > 1:
+                    raise ConfigError(f"{table}: {count} are named {name!r}: give each a name of its own")
+        owners: dict[bytes, str] = {}
+        for key, name in self.client_keys:
+            if owners.setdefault(key, name) != name:
+                raise ConfigError(f"clients: {owners[key]!r} and {name!r} have the same key: give each its own")
+        for rule in config.rules:
+            for glob in rule.match.api or ():
+                if not any_glob_matches([glob], APIS):
+                    raise ConfigError(f"rule {rule.name!r}: match.api has {glob!r}: use {', '.join(APIS)}")
+
+    def warnings(self) -> list[str]:
+        known = {"client": [one.name for one in self.config.clients], "upstream": [one.name for one in self.targets]}
+        return [
+            f"rule {rule.name!r} never applies: match.{key} fits no {key}'s name"
+            for rule in self.config.rules
+            for key, names in known.items()
+            if (globs := getattr(rule.match, key)) and (names or key == "client") and not any_glob_matches(globs, names)
+        ]
+
+
+def _secret(variable: str, where: str) -> str:
+    value = os.environ.get(variable, "").strip()
+    if not value:
+        raise ConfigError(f"{where}: the environment variable {variable} is not set: export it, then start toolbooth")
+    if not (value.isascii() and value.isprintable()):
+        raise ConfigError(f"{where}: {variable} holds a line break or another character that no header can carry")
+    return value
+
+
+def _trust(ca_file: str, where: str) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(ca_file)
+    except OSError as error:
+        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise ConfigError(f"{where}.ca_file: {ca_file} cannot be used: {cause}") from None
+    return context
+
+
+def _egress_proxy(scheme: str, address: str) -> str | None:
+    """Read here because aiohttp's own reading of the environment also takes credentials from netrc."""
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(address):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not proxy.lower().startswith(("http://", "https://")):
+        raise ConfigError(f"{scheme.upper()}_PROXY or ALL_PROXY is not an HTTP proxy: unset it, or set NO_PROXY")
+    return proxy
