@@ -1,0 +1,1 @@
+"""Carrying one request to its upstream and the reply back. Start reading at `exchange.py`."""

@@ -1,0 +1,100 @@
+"""The client's end of an exchange: its request as it comes in, and the reply as it goes out."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+
+from starlette.types import Receive, Scope, Send
+
+from proxy.relay.errors import ClientGoneError, RelayError
+from proxy.relay.headers import Headers, date_header
+from transforms.apis import Api
+from transforms.jsontext import dumps
+
+KEEP_ALIVE = b": toolbooth is holding a tool call\n\n"
+
+
+class Client:
+    def __init__(self, scope: Scope, receive: Receive, send: Send, request_id: str) -> None:
+        self._receive, self.asgi_send = receive, send
+        self.raw_headers: Headers = scope["headers"]
+        self.headers = dict(self.raw_headers)
+        self.added_headers: Headers = [(b"x-toolbooth-request-id", request_id.encode())]
+        self.status: int | None = None
+        self.has_body = b"transfer-encoding" in self.headers or self.headers.get(b"content-length", b"0") != b"0"
+        self.body_pending = self.has_body
+        self.finished = False
+        # Seconds since any byte came or went, as the relay's clock counts them.
+        self.quiet_seconds = 0
+        self.waiting_for_body = False
+
+    async def next_piece(self) -> bytes:
+        self.waiting_for_body = True
+        message = await self._receive()
+        self.waiting_for_body, self.quiet_seconds = False, 0
+        if message["type"] == "http.disconnect":
+            raise ClientGoneError
+        self.body_pending = message.get("more_body", False)
+        piece: bytes = message.get("body", b"")
+        return piece
+
+    async def pieces(self, on_leave: Callable[[], None]) -> AsyncIterator[bytes]:
+        try:
+            while self.body_pending:
+                yield await self.next_piece()
+        except ClientGoneError:
+            # aiohttp would pass this on as the upstream's fault.
+            if not self.finished:
+                on_leave()
+            raise
+
+    async def read_body(self, limit: int) -> bytes:
+        pieces: list[bytes] = []
+        size, promised = 0, int(self.headers.get(b"content-length", 0))
+        while self.body_pending and max(size, promised) <= limit:
+            pieces.append(await self.next_piece())
+            size += len(pieces[-1])
+        if max(size, promised) > limit:
+            raise too_large(limit)
+        return b"".join(pieces)
+
+    def listen(self, on_leave: Callable[[], None]) -> asyncio.Task[None]:
+        """Only `receive` tells that a client has left: `send` goes on returning quietly."""
+
+        async def wait() -> None:
+            while (await self._receive())["type"] != "http.disconnect":
+                pass
+            if not self.finished:
+                on_leave()
+
+        return asyncio.create_task(wait())
+
+    async def start(self, status: int, headers: Headers) -> None:
+        names = dict(headers)
+        added = [header for header in (*self.added_headers, date_header()) if header[0] not in names]
+        if self.body_pending and b"expect" in self.headers:
+            # It may never send the body that the connection is now waiting for.
+            added.append((b"connection", b"close"))
+        self.status = status
+        await self.asgi_send({"type": "http.response.start", "status": status, "headers": headers + added})
+
+    async def send(self, data: bytes, *, last: bool = False) -> None:
+        self.quiet_seconds = 0
+        await self.asgi_send({"type": "http.response.body", "body": data, "more_body": not last})
+        self.finished = last
+
+    async def answer(self, status: int, headers: Headers, body: bytes) -> None:
+        await self.start(status, [*headers, (b"content-length", b"%d" % len(body))])
+        await self.send(body, last=True)
+
+    async def refuse(self, error: RelayError, api: Api) -> None:
+        headers = [(b"content-type", b"application/json"), (b"x-toolbooth-error", error.code.encode())]
+        if error.status < 500:
+            headers.append((b"x-should-retry", b"false"))
+        elif error.code == "overloaded":
+            headers.append((b"retry-after", b"1"))
+        body = api.error_body(error.status, error.code, f"toolbooth: {error.message}")
+        await self.answer(error.status, headers, dumps(body))
+
+
+def too_large(limit: int) -> RelayError:
+    return RelayError("request_too_large", f"the request is larger than server.max_request_bytes, {limit} bytes")

@@ -1,0 +1,187 @@
+"""The decide phase: from a request's bytes to where it goes, what is sent, and what is logged about its history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from proxy.config.settings import Settings, Target
+from proxy.log import events
+from proxy.relay.client import too_large
+from proxy.relay.errors import RelayError
+from proxy.relay.memory import Memory
+from proxy.relay.record import Record
+from proxy.relay.routes import Route
+from transforms.apis import Api
+from transforms.calls import Call
+from transforms.compression import Decompressor
+from transforms.history import History, conversation_id, read_history
+from transforms.jsontext import as_text
+from transforms.loops import Loop, Place, Streak, extend_streak, find_repeat, place_of, unbroken_streak
+from transforms.plan import Plan, make_plan
+from transforms.policy.patterns import any_glob_matches
+from transforms.policy.rules import Caller, Policy
+from transforms.request import Request
+from transforms.request_body import RequestBody
+
+# Servers written in Go read these in any letter case, where toolbooth would see them as absent.
+_DECISIVE_KEYS = frozenset(("model", "tools", "stream", "background"))
+
+
+@dataclass(slots=True)
+class Decision:
+    target: Target
+    # None for a request that crosses uninspected.
+    plan: Plan | None = None
+
+
+class Decider:
+    def __init__(
+        self,
+        settings: Settings,
+        memory: Memory,
+        record: Record,
+        headers: dict[bytes, bytes],
+        client: str | None,
+        port: int | None = None,
+    ) -> None:
+        self._settings, self._memory, self._record = settings, memory, record
+        self._headers, self._client, self._port = headers, client, port
+        self._conversation = ""
+        self._place: Place | None = None
+        self._streak: Streak | None = None
+
+    def uninspected(self, method: str, route: Route, apis: Sequence[Api], raw: bytes) -> Decision:
+        """`raw` is the body if it was read for its model."""
+        try:
+            model = as_text(self._parse(raw).value.get("model")) or None if raw else None
+        except ValueError:
+            model = None
+        names = [api.name for api in apis]
+        target = self._route(model, names)
+        settings = self._settings
+        # A batch can carry any API's requests, for any model.
+        guarded = settings.rulebook.policy_for(Caller(None, self._client, target.name, None, self._headers)).can_block
+        if guarded and method == "POST" and not any_glob_matches(settings.server.passthrough, (route.plain,)):
+            hint = "if it returns none, list it in server.passthrough"
+            raise RelayError("uninspectable", f"a rule applies, and calls on this route would go unseen: {hint}")
+        return Decision(target)
+
+    def inspected(self, api: Api, raw: bytes) -> Decision:
+        context = self._record.context
+        context["api"] = api.name
+        try:
+            body = self._parse(raw)
+            if self._settings.rulebook.can_block and self._could_block(api):
+                _refuse_ambiguity(body)
+        except ValueError as error:
+            if self._could_block(api):
+                raise RelayError(
+                    "invalid_request", f"a rule applies, and the request cannot be read: {error}"
+                ) from None
+            self._record.fields["unwatched"] = "the request cannot be read"
+            return Decision(self._route(None, [api.name]))
+
+        request = api.read_request(body.value)
+        session = self._headers.get(b"session-id") or self._headers.get(b"x-session-id")
+        self._conversation = (
+            session[:200].decode("latin-1") if session else conversation_id(self._client, request.history)
+        )
+        context["conversation"], context["model"] = self._conversation, events.label(request.model)
+        target = self._route(request.model, [api.name])
+        policy = self._policy(request.model, target.name, api)
+        self._record.fields["rules"], self._record.fields["stream"] = policy.names, request.stream
+        if request.background and policy.can_block:
+            raise RelayError("uninspectable", "a rule applies, and with background: true the calls would go unseen")
+
+        history = read_history(request)
+        self._log_results(request, history)
+        loop = self._find_loop(request, history, policy)
+        plan = make_plan(api, body, request, history, policy, loop, target.upstream.named_choice == "narrow")
+        if history.missing or history.orphans:
+            self._log_faults(history, plan)
+        if plan.removed_tools:
+            self._record.fields["removed_tools"] = list(map(events.label, plan.removed_tools))
+        # The history is most of a request, and the reply may stream for minutes.
+        request.history, plan.filled = [], []
+        return Decision(target, plan)
+
+    def remember(self, plan: Plan, calls: list[Call]) -> None:
+        """Takes note of the calls that the client got."""
+        calls = [call for call in calls if not call.blocked and call.source != "hosted"]
+        for call in calls:
+            self._memory.saw_call(self._client, self._conversation, call)
+        if self._place is None or not (calls or self._streak):
+            return
+        policy = plan.policy
+        if policy.loop_breaker and self._streak and self._streak.count >= policy.loop_limit:
+            return  # the loop stays broken for the rest of the turn
+        streak = extend_streak(self._streak, self._place, calls)
+        self._memory.streaks.put((self._client, self._conversation), streak)
+        if streak and streak is not self._streak and streak.count >= policy.loop_limit and not policy.loop_breaker:
+            self._record.add(events.loop_detected(Loop("dropped_result", streak.tool, streak.count), broken=False))
+
+    def _parse(self, raw: bytes) -> RequestBody:
+        if encoding := self._headers.get(b"content-encoding"):
+            limit, plain = self._settings.server.max_request_bytes, bytearray()
+            decompressor = Decompressor(encoding.decode("latin-1"))
+            for piece in decompressor.feed(raw):
+                plain += piece
+                if len(plain) > limit:
+                    raise too_large(limit)
+            decompressor.finish()
+            raw = bytes(plain)
+        return RequestBody(raw)
+
+    def _route(self, model: str | None, apis: list[str]) -> Target:
+        target = self._settings.route(model, apis, self._port)
+        if target is None:
+            wanted = f"model {events.label(model)!r} on" if model else "the"
+            raise RelayError("no_upstream", f"no upstream is configured for {wanted} {apis[0]} API")
+        self._record.routed_to(target)
+        return target
+
+    def _policy(self, model: str | None, upstream: str | None, api: Api) -> Policy:
+        return self._settings.rulebook.policy_for(Caller(model, self._client, upstream, api.name, self._headers))
+
+    def _could_block(self, api: Api) -> bool:
+        return self._policy(None, None, api).can_block
+
+    def _log_results(self, request: Request, history: History) -> None:
+        conversation = None if request.history_on_server else self._conversation
+        for result, call in history.fresh:
+            tool, duration = self._memory.recall(self._client, conversation, result.id or result.name) or (None, None)
+            tool = call.name if call else result.name or tool
+            self._record.add(events.tool_result(result, tool, duration, self._record.log))
+
+    def _find_loop(self, request: Request, history: History, policy: Policy) -> Loop | None:
+        loop = find_repeat(history, policy.loop_limit)
+        place = self._place = place_of(request, history)
+        known = self._memory.streaks.get((self._client, self._conversation))
+        streak = self._streak = unbroken_streak(known, place, request, history)
+        if policy.loop_breaker and streak and streak.count >= policy.loop_limit and place != streak.place:
+            loop = loop or Loop("dropped_result", streak.tool, streak.count)
+        if loop is not None:
+            self._record.add(events.loop_detected(loop, broken=policy.loop_breaker is not None))
+        return loop
+
+    def _log_faults(self, history: History, plan: Plan) -> None:
+        rejecting, filled = plan.policy.missing_results == "reject", set(map(id, plan.filled))
+        for call in history.missing:
+            action = "rejected" if rejecting else "filled" if id(call) in filled else "logged"
+            self._record.add(events.history_fault(call, action))
+        for result in history.orphans:
+            self._record.add(events.history_fault(result, "logged"))
+        if rejecting and history.missing:
+            call = history.missing[0]
+            named = f"{events.label(call.name)} ({events.label(call.id)})"
+            raise RelayError("missing_tool_result", f"the history has a call to {named} and no result for it")
+
+
+def _refuse_ambiguity(body: RequestBody) -> None:
+    """The upstream must read the request as toolbooth does."""
+    for key in body.repeated_keys():
+        if key != "tool_choice":
+            raise ValueError(f"it has the key {events.label(key)!r} twice")
+        body.set(key, body.get(key))
+    for key in body.value:
+        if key not in _DECISIVE_KEYS and key.casefold() in _DECISIVE_KEYS:
+            raise ValueError(f"the key {key!r} must be in lower case")

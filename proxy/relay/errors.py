@@ -1,0 +1,29 @@
+"""The errors that toolbooth answers with itself."""
+
+STATUSES = {
+    "invalid_request": 400,
+    "tool_choice_violated": 400,
+    "missing_tool_result": 400,
+    "uninspectable": 400,
+    "invalid_key": 401,
+    "forbidden_origin": 403,
+    "no_upstream": 404,
+    "request_too_large": 413,
+    "upgrade_required": 426,
+    "internal_error": 500,
+    "upstream_error": 502,
+    "overloaded": 503,
+    "upstream_timeout": 504,
+}
+
+
+class RelayError(Exception):
+    """Answered with an error body if the reply has not begun, and by cutting the connection if it has."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code, self.message, self.status = code, message, STATUSES[code]
+
+
+class ClientGoneError(Exception):
+    pass

@@ -1,0 +1,72 @@
+"""Which headers cross, in each direction."""
+
+import time
+from collections.abc import Iterable, Set
+from email.utils import formatdate
+from functools import lru_cache
+
+from proxy.config.settings import Target
+from proxy.relay.access import API_KEY_HEADERS, OWN_KEY_HEADER
+from transforms.compression import ENCODINGS
+
+Headers = list[tuple[bytes, bytes]]
+
+_HOP_BY_HOP = frozenset(
+    b"connection keep-alive proxy-connection proxy-authorization proxy-authenticate te trailer transfer-encoding"
+    b" upgrade".split()
+)
+_NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"expect", OWN_KEY_HEADER}
+# Alt-Svc would send the client round the proxy, and an upstream that is a toolbooth has its own request id.
+_NOT_RETURNED = _HOP_BY_HOP | {b"alt-svc", b"x-toolbooth-request-id"}
+# These describe the body's bytes, so they go when it is changed.
+BODY_BOUND = frozenset(b"content-length content-encoding content-md5 content-digest repr-digest digest etag".split())
+
+
+def _named_by(connection: bytes) -> set[bytes]:
+    return {name.strip() for name in connection.lower().split(b",")}
+
+
+def _without(headers: Headers, dropped: Set[bytes]) -> Headers:
+    for name, value in headers:
+        if name == b"connection":
+            dropped = dropped | _named_by(value)
+    return [header for header in headers if header[0] not in dropped]
+
+
+def for_upstream(headers: Headers, target: Target, dropped: Set[bytes], *, inspected: bool) -> list[tuple[str, str]]:
+    dropped = _NOT_FORWARDED | dropped if dropped else _NOT_FORWARDED
+    if target.auth:
+        dropped = dropped | {*API_KEY_HEADERS, target.auth[0].encode()}
+    sent = [
+        (name.decode(), _readable(value) if inspected and name == b"accept-encoding" else _text(value))
+        for name, value in _without(headers, dropped)
+    ]
+    return [*sent, target.auth] if target.auth else sent
+
+
+def _text(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        # aiohttp writes only UTF-8, so such a value keeps its characters but not its bytes.
+        return value.decode("latin-1")
+
+
+@lru_cache(maxsize=64)
+def _readable(accepted: bytes) -> str:
+    """Accept-Encoding, less the encodings in which a reply could not be watched."""
+    offers = _text(accepted).split(",")
+    return ",".join(one for one in offers if one.partition(";")[0].strip().lower() in ENCODINGS).strip() or "identity"
+
+
+def for_client(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
+    return _without([(name.lower(), value) for name, value in headers], _NOT_RETURNED)
+
+
+def date_header() -> tuple[bytes, bytes]:
+    return _date(int(time.time()))
+
+
+@lru_cache(maxsize=1)
+def _date(second: int) -> tuple[bytes, bytes]:
+    return b"date", formatdate(second, usegmt=True).encode()

@@ -1,0 +1,20 @@
+"""Keeping one huge request or reply from stalling every other stream."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+# Below this many bytes the work takes a few milliseconds at most, and a thread would cost more than it saves.
+LARGE = 1 << 19
+
+_Result = TypeVar("_Result")
+
+
+async def off_loop(work: Callable[[], _Result]) -> _Result:
+    """Runs `work` in a thread. If cancelled it still waits, so that nothing else touches the work's state."""
+    future = asyncio.get_running_loop().run_in_executor(None, work)
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        await asyncio.gather(future, return_exceptions=True)
+        raise

@@ -1,0 +1,95 @@
+"""The upstream's end of an exchange: aiohttp, with every default that a proxy cannot live with turned off."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+from functools import lru_cache
+
+import aiohttp
+from aiohttp.http_exceptions import HttpProcessingError
+from yarl import URL
+
+from proxy.config.settings import Target
+from proxy.relay.errors import RelayError
+from proxy.relay.routes import Route
+
+FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, TimeoutError)
+
+_CONNECT_SECONDS = 30
+# Below the five seconds after which uvicorn, and so vLLM, closes an idle connection. A POST that meets a
+# closing one fails, and cannot be sent again without the risk of paying twice.
+_IDLE_SECONDS = 4
+_MAX_HEADER_BYTES = 1 << 16
+
+
+class Upstreams:
+    def __init__(self) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent", "Content-Type"),
+            max_line_size=_MAX_HEADER_BYTES,
+            max_field_size=_MAX_HEADER_BYTES,
+            max_headers=1024,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(
+        self, target: Target, method: str, url: URL, headers: list[tuple[str, str]], body: bytes | AsyncIterator[bytes]
+    ) -> aiohttp.ClientResponse:
+        seconds = target.upstream.read_timeout
+        sending = self._session.request(
+            method,
+            url,
+            headers=headers,
+            data=body or None,
+            allow_redirects=False,
+            timeout=_timeout(seconds),
+            proxy=target.egress,
+            ssl=target.tls or True,
+        )
+        try:
+            if seconds is None or not isinstance(body, bytes):
+                return await sending
+            # aiohttp starts counting silence only once the body is sent, which a stuck server never lets happen.
+            async with asyncio.timeout(seconds):
+                return await sending
+        except FAILURES as error:
+            raise failure(target, error) from None
+
+
+def url_for(target: Target, route: Route, query: bytes) -> URL:
+    queries = "&".join(filter(None, (target.query, query.decode("latin-1")))) if query or target.query else ""
+    return _url(target.origin, route.on(target.path), queries)
+
+
+@lru_cache(maxsize=256)
+def _url(origin: str, path: str, query: str) -> URL:
+    return URL(f"{URL(origin)}{path}{'?' * bool(query)}{query}", encoded=True)
+
+
+@lru_cache(maxsize=64)
+def _timeout(silence: float | None) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS, sock_read=silence)
+
+
+def failure(target: Target, error: BaseException) -> RelayError:
+    """In toolbooth's own words, since aiohttp's can quote a URL with its keys."""
+    code, cause = "upstream_error", "closed the connection before its reply was whole"
+    if isinstance(error, TimeoutError):
+        code, cause = "upstream_timeout", "stayed silent for too long"
+    elif isinstance(error, ssl.SSLCertVerificationError):
+        reason = getattr(getattr(error, "certificate_error", error), "verify_message", "unknown cause")
+        cause = f"has a TLS certificate that is not trusted ({reason}): ca_file can name a private CA"
+    elif isinstance(error, ssl.SSLError):
+        cause = "failed the TLS handshake: check that it speaks https"
+    elif isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+        cause = "cannot be reached through the egress proxy"
+    elif isinstance(error, aiohttp.ClientConnectorError):
+        cause = f"cannot be reached: {error.os_error.strerror or 'the connection failed'}"
+    elif isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
+        cause = "sent a reply that is not valid HTTP"
+    return RelayError(code, f"upstream {target.name} {cause}")
