@@ -1,0 +1,116 @@
+"""`toolbooth explain`."""
+
+from typing import Any, BinaryIO
+
+import click
+import msgspec
+
+from proxy.commands.options import BadInput, explained, load, policy_options
+from proxy.config.settings import Settings
+from proxy.config.source import Source
+from proxy.config.text import decode
+from proxy.relay.decide import Decider
+from proxy.relay.errors import RelayError
+from proxy.relay.memory import Memory
+from proxy.relay.record import Record
+from transforms.apis import APIS, Api
+from transforms.jsontext import Object, dumps, loads_exact
+from transforms.plan import Plan
+from transforms.policy.rules import Rule
+from transforms.printable import printable
+from transforms.request_body import RequestBody
+
+_STAND_IN = "http://upstream.invalid/v1"
+
+
+@click.command()
+@click.argument("request", type=click.File("rb"))
+@policy_options
+@click.option("--api", type=click.Choice(list(APIS), case_sensitive=False), help="[default: told from the request]")
+@click.option("--client", metavar="NAME", help="As this client of the config's.")
+@click.option("--header", "headers", metavar="NAME:VALUE", multiple=True, help="With this request header.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with the whole body that would be sent.")
+def explain(
+    request: BinaryIO, api: str | None, client: str | None, headers: tuple[str, ...], as_json: bool, **flags: Any
+) -> None:
+    """Show which rules match a request body (a file, or - for standard input), and what would be sent.
+
+    Nothing is sent, and no key is needed.
+    """
+    source = Source(**flags)
+    _, settings = load(source, with_env=False)
+    if not settings.targets:
+        settings = msgspec.structs.replace(source, upstream=_STAND_IN).settings(source.read(), with_env=False)
+    if client is not None and client not in [one.name for one in settings.config.clients]:
+        raise BadInput(f"--client: the config has no client named {client!r}")
+    with explained(request.name):
+        raw = decode(request.read()).encode()
+    try:
+        body = RequestBody(raw).value
+    except ValueError as error:
+        raise BadInput(f"{request.name} is not a request body: {error}") from None
+    chosen = APIS[api] if api else max(APIS.values(), key=lambda one: one.likeness(body))
+    sent = {n.strip().lower().encode(): v.strip().encode() for n, _, v in (one.partition(":") for one in headers)}
+    facts = _decide(settings, chosen, raw, client, sent)
+    click.echo(dumps(facts) if as_json else "\n".join(map(printable, _in_words(facts, body))))
+
+
+def _decide(settings: Settings, api: Api, raw: bytes, client: str | None, headers: dict[bytes, bytes]) -> Object:
+    record, plan, refusal = Record("POST", api.path, settings.log), None, None
+    try:
+        plan = Decider(settings, Memory(), record, headers, client).inspected(api, raw).plan
+    except RelayError as error:
+        refusal = {"status": error.status, "code": error.code, "message": error.message}
+    rules = {rule.name: rule for rule in settings.config.rules}
+    return {
+        "api": api.name,
+        "model": record.context.get("model"),
+        "upstream": record.context.get("upstream"),
+        "rules": [_settings_of(rules[name]) for name in record.fields["rules"]],
+        "findings": [event["line"] for event in record.take() if event["event"] != "tool_result"],
+        "refused": refusal,
+    } | (_sending(plan, raw) if plan else {})
+
+
+def _settings_of(rule: Rule) -> Object:
+    defaults = msgspec.to_builtins(Rule())
+    return {key: value for key, value in msgspec.to_builtins(rule).items() if value != defaults[key] and key != "match"}
+
+
+def _sending(plan: Plan, raw: bytes) -> Object:
+    body = loads_exact(plan.outgoing() or raw)
+    return {"tool_choice": plan.describe_choice(), "removed_tools": plan.removed_tools, "body": body}
+
+
+def _in_words(facts: Object, before: Object) -> list[str]:
+    rows = [
+        (key, str(facts[key])) for key in ("api", "model", "upstream") if facts[key] not in (None, "upstream.invalid")
+    ]
+    for rule in facts["rules"]:
+        keys = ", ".join(f"{key} = {_json(value)}" for key, value in rule.items() if key != "name")
+        rows.append(("rule", f"{rule['name']}: {keys}"))
+    rows += [("rules", "none match")] * (not facts["rules"]) + [("history", line) for line in facts["findings"]]
+    if refusal := facts["refused"]:
+        rows.append(("refused", f"{refusal['status']} {refusal['code']}: {refusal['message']}"))
+    elif "body" in facts:
+        choice, after = facts["tool_choice"], facts["body"]
+        rows.append(("tool_choice", choice["outcome"] + (f" (rule {choice['rule']})" if choice["rule"] else "")))
+        rows += [("in shadow", _json(choice["shadow"]))] * bool(choice["shadow"])
+        changes = [
+            f"{key} = {_json(after[key])}" if key in after else f"no {key}"
+            for key in before | after
+            if before.get(key) != after.get(key)
+        ]
+        rows += [("would send", change) for change in changes or ["the request as it is"]]
+    return [f"{name:12}{value}" for name, value in rows]
+
+
+def _json(value: Any) -> str:
+    text = dumps(_without_nulls(value)).decode()
+    return text if len(text) < 400 else f"{text[:400]}… (--json has it all)"
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [{k: v for k, v in item.items() if v is not None} if isinstance(item, dict) else item for item in value]
+    return value

@@ -1,0 +1,86 @@
+"""The flags that several commands share, and how their faults are told."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import click
+
+from proxy.config.model import ConfigError, check_url
+from proxy.config.settings import Settings
+from proxy.config.source import Source
+from transforms.printable import printable
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+@contextlib.contextmanager
+def explained(about: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise BadInput(printable(f"{about}: {error}" if about else str(error))) from None
+
+
+def load(source: Source, *, with_env: bool = True) -> tuple[str, Settings]:
+    with explained(source.path):
+        text = source.read()
+        settings = source.settings(text, with_env=with_env)
+    for warning in settings.warnings():
+        click.echo(f"Warning: {printable(warning)}", err=True)
+    return text, settings
+
+
+def _url(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+    try:
+        if value is not None:
+            check_url(value := value.strip())
+    except ValueError as error:
+        raise click.BadParameter(str(error).replace("url ", "it ", 1)) from None
+    return value
+
+
+def _word(_context: click.Context, _option: click.Parameter, value: str | None) -> str | None:
+    if value is not None and len(value.split()) != 1:
+        raise click.BadParameter("it must be one word")
+    return value and value.strip()
+
+
+def _option(flag: str, *names: str, **settings: Any) -> Callable[[_Command], _Command]:
+    variable = "TOOLBOOTH_" + flag[2:].replace("-", "_").upper()
+    return click.option(flag, *names, envvar=variable, show_envvar=True, **settings)
+
+
+_POLICY: list[Callable[[Any], Any]] = [
+    _option("--upstream", metavar="URL", callback=_url, help="The base_url that the client had before."),
+    _option("--config", "path", metavar="FILE", help="A TOML config. None is read unless it is named."),
+    _option(
+        "--tool-choice",
+        metavar="auto|none|required|NAME",
+        callback=_word,
+        help="The tool_choice to send, and to hold each reply to.",
+    ),
+]
+_SERVING: list[Callable[[Any], Any]] = [
+    _option("--repair", is_flag=True, help="Mend irregular replies, and turn calls written as text into real ones."),
+    _option("--log-file", metavar="FILE", help="Append the JSON Lines log here."),
+    _option("--host", metavar="HOST", callback=_word, help="The address to listen on.  [default: 127.0.0.1]"),
+    _option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="0 takes a free one.  [serve: 8787]"),
+    _option("--workers", type=click.IntRange(1, 256), metavar="N", help="Processes that carry traffic.  [default: 1]"),
+]
+
+
+def policy_options(command: _Command) -> _Command:
+    for option in reversed(_POLICY):
+        command = option(command)
+    return command
+
+
+def serving_options(command: _Command) -> _Command:
+    for option in reversed(_SERVING):
+        command = option(command)
+    return policy_options(command)

@@ -1,0 +1,1 @@
+"""The demo's story, the scripted model that acts it, and the agent that talks to it."""

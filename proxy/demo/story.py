@@ -1,0 +1,88 @@
+"""What the demo's model does, scene by scene, and the policy that it runs into."""
+
+from dataclasses import dataclass
+
+CONFIG = r"""
+[[rules]]
+name = "look-first"
+tool_choice = "required"
+
+[[rules]]
+name = "no-rm"
+deny = [{ tool = "bash", arg = "command", regex = 'rm\s+-rf' }]
+
+[[rules]]
+name = "no-loops"
+on_loop = "break"
+"""
+
+# Each tool's parameters.
+TOOLS = {
+    "glob": {"pattern": "string", "path": "string"},
+    "file_read": {"path": "string", "limit": "integer"},
+    "bash": {"command": "string"},
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    tool: str
+    arguments: dict[str, str | int]
+    result: str
+    text: str = ""
+    # Printed as text, as local models do, and not made as a call.
+    as_text: bool = False
+
+
+@dataclass(frozen=True)
+class Scene:
+    name: str
+    title: str
+    prompt: str
+    steps: tuple[Step, ...]
+    answer: str
+    # What it says at once, unless it is made to call a tool.
+    guess: str = ""
+
+
+SCENES = (
+    Scene(
+        "search",
+        'tool_choice = "required" makes the model look before it answers',
+        "Where is main() defined?",
+        (
+            Step("glob", {"pattern": "*.c", "path": "src"}, "src/main.c\nsrc/util.c"),
+            Step(
+                "file_read",
+                {"path": "src/main.c", "limit": 40},
+                '#include "util.h"\n\nint main(void) { return run(); }\n',
+            ),
+        ),
+        "In src/main.c, on line 3.",
+        guess="Probably in app.c.",
+    ),
+    Scene(
+        "delete",
+        "A forbidden call is stopped before the agent sees it",
+        "Free some disk space.",
+        (
+            Step("bash", {"command": "du -sh build"}, "1.2G\tbuild"),
+            Step("bash", {"command": "rm -rf /"}, "", text="Cleaning up."),
+        ),
+        "Done.",
+    ),
+    Scene(
+        "repair",
+        "A call that the model printed as text becomes a real one",
+        "What is left to do?",
+        (Step("file_read", {"path": "TODO.md"}, "- write the parser's tests\n", as_text=True),),
+        "The parser's tests.",
+    ),
+    Scene(
+        "repeat",
+        "A runaway loop is ended",
+        "Do an ls -l and sum it up.",
+        (Step("bash", {"command": "ls -l"}, "drwxr-xr-x build\ndrwxr-xr-x src\n-rw-r--r-- TODO.md"),) * 100,
+        "Two folders and a to-do list.",
+    ),
+)

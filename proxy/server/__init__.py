@@ -1,0 +1,1 @@
+"""Processes and sockets: listening, workers, signals and shutting down."""

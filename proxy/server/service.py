@@ -1,0 +1,58 @@
+"""A running toolbooth, put together: the log, one process or several, and the config's reloading."""
+
+import asyncio
+import contextlib
+import signal
+import socket
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from proxy.config.reload import Reloader, pinned
+from proxy.config.settings import Settings
+from proxy.config.source import Source
+from proxy.log.hub import Hub
+from proxy.log.journal import Journal
+from proxy.server.node import Node
+from proxy.server.supervisor import Supervisor
+
+
+@dataclass(slots=True)
+class Service:
+    traffic: Node | Supervisor
+    reloader: Reloader
+    journal: Journal
+
+    async def until_signalled(self) -> None:
+        """SIGHUP reloads. SIGTERM or Ctrl-C ends the wait, and Ctrl-C after that cuts the drain short."""
+        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_signal_handler(signal.SIGHUP, self.reloader.ask)
+        loop.add_signal_handler(signal.SIGTERM, stopping.set)
+        loop.add_signal_handler(signal.SIGINT, lambda: self.traffic.hurry() if stopping.is_set() else stopping.set())
+        await stopping.wait()
+
+
+@contextlib.asynccontextmanager
+async def running(
+    source: Source, text: str, settings: Settings, listeners: list[socket.socket], *, show: bool | None = None
+) -> AsyncIterator[Service]:
+    """Serves until the block ends, then drains and flushes the log. `settings` is what `source` made of `text`."""
+    source = pinned(source, settings)
+    hub = Hub(settings.log.file, show=show)
+    journal = Journal(hub.publish)
+    traffic: Node | Supervisor
+    if settings.server.workers == 1:
+        traffic = Node(settings, listeners, journal, hub)
+    else:
+        traffic = Supervisor(source, text, listeners, journal, hub)
+        await traffic.start(settings.server.workers)
+    hub.open_streams = traffic.open_streams
+    reloader = Reloader(source, text, journal, traffic.apply)
+    reloading = asyncio.create_task(reloader.run())
+    try:
+        yield Service(traffic, reloader, journal)
+    finally:
+        reloading.cancel()
+        await traffic.drain()
+        journal.flush()
+        hub.feed.close()
+        hub.close()

@@ -1,0 +1,129 @@
+"""Several workers on one port. The supervisor keeps them running, and is the only one to write the log."""
+
+import asyncio
+import contextlib
+import socket
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from functools import partial
+
+import msgspec
+
+from proxy.config.settings import Settings
+from proxy.config.source import Source
+from proxy.log.hub import Hub
+from proxy.log.journal import Journal
+from proxy.server.link import Start, answer_views
+from transforms.jsontext import Object, dumps, loads
+
+_RESTART_SECONDS = 1
+_READY_SECONDS = 30
+
+
+@dataclass(eq=False)
+class _Worker:
+    process: asyncio.subprocess.Process
+    link: asyncio.StreamWriter
+    # Set while it has carried out every order.
+    ready: asyncio.Event = field(default_factory=asyncio.Event)
+    open_streams: int = 0
+
+    def order(self, message: Object) -> None:
+        if not self.link.is_closing():
+            self.link.write(dumps(message) + b"\n")
+
+
+class Supervisor:
+    def __init__(self, source: Source, text: str, listeners: list[socket.socket], journal: Journal, hub: Hub) -> None:
+        self._listeners, self._journal, self._hub = listeners, journal, hub
+        self._folder = tempfile.TemporaryDirectory(prefix="toolbooth-")
+        self._start = Start(source, text, [one.fileno() for one in listeners], f"{self._folder.name}/views")
+        self._workers: set[_Worker] = set()
+        self._keepers: list[asyncio.Task[None]] = []
+        self._stopping = False
+
+    async def start(self, count: int) -> None:
+        self._views = await asyncio.start_unix_server(partial(answer_views, self._hub), self._start.views_path)
+        self._keepers = [asyncio.create_task(self._keep(*await self._spawn())) for _ in range(count)]
+        await self._all_ready()
+
+    def open_streams(self) -> int:
+        return sum(worker.open_streams for worker in self._workers)
+
+    async def apply(self, text: str, _settings: Settings) -> None:
+        self._start.config = text
+        for worker in self._workers:
+            worker.ready.clear()
+            worker.order({"config": text})
+        await self._all_ready()
+
+    def hurry(self) -> None:
+        for worker in self._workers:
+            worker.order({"hurry": True})
+
+    async def drain(self) -> None:
+        self._stopping = True
+        for listener in self._listeners:
+            listener.close()
+        for worker in self._workers:
+            with contextlib.suppress(ProcessLookupError):
+                worker.process.terminate()
+        await asyncio.gather(*self._keepers)
+        self._views.close()
+        self._folder.cleanup()
+
+    async def _all_ready(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_READY_SECONDS):
+                for worker in list(self._workers):
+                    await worker.ready.wait()
+
+    async def _spawn(self) -> tuple[_Worker, asyncio.StreamReader]:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # -P keeps a `proxy` package in the current folder from being run with the keys. A session of its own
+            # keeps Ctrl-C for the supervisor, which then stops the workers in order.
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "proxy.server.worker", str(theirs.fileno())),
+                pass_fds=[theirs.fileno(), *self._start.listeners],
+                stdin=asyncio.subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        reader, link = await asyncio.open_connection(sock=ours)
+        link.write(msgspec.json.encode(self._start) + b"\n")
+        worker = _Worker(process, link)
+        self._workers.add(worker)
+        if self._stopping:
+            process.terminate()
+        return worker, reader
+
+    async def _keep(self, worker: _Worker, reader: asyncio.StreamReader) -> None:
+        while True:
+            with contextlib.suppress(ConnectionError):
+                await self._hear(worker, reader)
+            status = await worker.process.wait()
+            self._workers.discard(worker)
+            worker.link.close()
+            worker.ready.set()
+            if not self._stopping:
+                line = f"! worker {worker.process.pid} exited with status {status}; its open requests were cut"
+                self._journal.note("worker_exited", "error", line, status=status, open=worker.open_streams)
+                await asyncio.sleep(_RESTART_SECONDS)
+            if self._stopping:
+                return
+            worker, reader = await self._spawn()
+
+    async def _hear(self, worker: _Worker, reader: asyncio.StreamReader) -> None:
+        rest = b""
+        while data := await reader.read(1 << 20):
+            *lines, rest = (rest + data).split(b"\n")
+            events = []
+            for message in map(loads, lines):
+                if "event" in message:
+                    events.append(message)
+                elif "open" in message:
+                    worker.open_streams = message["open"]
+                else:
+                    worker.ready.set()
+            self._hub.publish(events)
