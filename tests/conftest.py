@@ -1,0 +1,55 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.model_server import ModelServer
+from tests.support.toolbooth import Toolbooth
+
+# Seeded, and with no clock, so that a run fails for the same reason on every machine.
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def model():
+    server = ModelServer()
+    yield server
+    server.close()
+
+
+def _launcher(model, tmp_path_factory, started):
+    def launch(*flags, config=None, **options):
+        if "--upstream" not in flags and "[[upstreams]]" not in (config or ""):
+            flags = ("--upstream", model.url, *flags)
+        config = config and config.replace("MODEL_URL", model.url)
+        started.append(Toolbooth(tmp_path_factory.mktemp("toolbooth"), *flags, config=config, **options))
+        return started[-1]
+
+    return launch
+
+
+@pytest.fixture
+def launch(model, tmp_path_factory):
+    """launch(*flags, config=, env=, port=): a toolbooth for this test alone, in front of `model` (MODEL_URL)."""
+    started = []
+    yield _launcher(model, tmp_path_factory, started)
+    for one in started:
+        one.stop()
+
+
+@pytest.fixture(scope="module")
+def toolbooth(model, tmp_path_factory):
+    """As `launch`, but a module's equal calls share one process, which saves its start-up."""
+    started, known = [], {}
+    launch = _launcher(model, tmp_path_factory, started)
+
+    def shared(*flags, **options):
+        key = repr((flags, options))
+        if key not in known:
+            known[key] = launch(*flags, **options)
+        return known[key]
+
+    yield shared
+    for one in started:
+        one.process.terminate()
+    for one in started:
+        one.stop()

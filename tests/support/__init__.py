@@ -1,0 +1,1 @@
+"""What the tests share: a scripted model server, a running toolbooth, and each API's wire format."""
