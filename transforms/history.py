@@ -79,4 +79,4 @@ def conversation_id(client: str | None, entries: list[Entry]) -> str:
             opening.append(content_text(entry.content))
         if entry.kind == "user":
             break
-    return hashlib.sha256("\0".join(opening).encode(errors="surrogatepass")).hexdigest()[:16]
+    return hashlib.blake2b("\0".join(opening).encode(errors="surrogatepass"), digest_size=8).hexdigest()

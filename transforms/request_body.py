@@ -1,7 +1,6 @@
 """Editing a JSON request while leaving every other member's bytes alone."""
 
 import codecs
-import copy
 from collections import Counter
 from typing import Any
 
@@ -39,8 +38,8 @@ class RequestBody:
         return bool(self._edits)
 
     def copy(self) -> "RequestBody":
-        twin = copy.copy(self)
-        twin._edits = dict(self._edits)
+        twin = object.__new__(RequestBody)
+        twin._raw, twin.value, twin._split, twin._edits = self._raw, self.value, self._split, dict(self._edits)
         return twin
 
     def get(self, key: str) -> Any:

@@ -16,6 +16,8 @@ KEEP_ALIVE = b": toolbooth is holding a tool call\n\n"
 class Client:
     def __init__(self, scope: Scope, receive: Receive, send: Send, request_id: str) -> None:
         self._receive, self.asgi_send = receive, send
+        # Makes the reply's head wait for the next write. uvicorn writes no body for HEAD.
+        self._cork: Callable[[], None] | None = scope["state"].get("cork") if scope["method"] != "HEAD" else None
         self.raw_headers: Headers = scope["headers"]
         self.headers = dict(self.raw_headers)
         self.added_headers: Headers = [(b"x-toolbooth-request-id", request_id.encode())]
@@ -68,7 +70,9 @@ class Client:
 
         return asyncio.create_task(wait())
 
-    async def start(self, status: int, headers: Headers) -> None:
+    async def start(self, status: int, headers: Headers, *, body_is_ready: bool = False) -> None:
+        if body_is_ready and self._cork:
+            self._cork()
         names = dict(headers)
         added = [header for header in (*self.added_headers, date_header()) if header[0] not in names]
         if self.body_pending and b"expect" in self.headers:
@@ -83,7 +87,7 @@ class Client:
         self.finished = last
 
     async def answer(self, status: int, headers: Headers, body: bytes) -> None:
-        await self.start(status, [*headers, (b"content-length", b"%d" % len(body))])
+        await self.start(status, [*headers, (b"content-length", b"%d" % len(body))], body_is_ready=True)
         await self.send(body, last=True)
 
     async def refuse(self, error: RelayError, api: Api) -> None:

@@ -208,13 +208,15 @@ class Exchange:
     async def _finish(self) -> None:
         """The record phase, which always runs."""
         self._task = None
-        for helper in self._helpers:
-            helper.cancel()
+        while self._helpers:
+            self._helpers.pop().cancel()
         if self._reply is not None:
             self._reply.close()
         record, plan, watcher = self._record, self._plan, self._watcher
         try:
             if plan is not None and watcher is not None:
+                # Replies that are ready go out first. Their records then run back to back, which is cheaper too.
+                await asyncio.sleep(0)
                 size = watcher.size if isinstance(watcher, Tap) else self._reply.size if self._reply else 0
                 log_reply = partial(self._log_reply, plan, watcher)
                 self._decider.remember(plan, await off_loop(log_reply) if size > LARGE else log_reply())

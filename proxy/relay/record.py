@@ -1,6 +1,6 @@
 """What is known about one request, and its events in the log."""
 
-import secrets
+import random
 import time
 
 from proxy.config.model import Log
@@ -14,11 +14,16 @@ from transforms.reply.watch import Report
 _LEVELS = {"ok": "info", "client_gone": "info", "refused": "warning", "upstream_error": "error", "truncated": "error"}
 
 
+def new_request_id() -> str:
+    """Unique, not secret, so it need not cost a system call."""
+    return random.randbytes(10).hex()
+
+
 class Record:
     def __init__(self, method: str, path: str, log: Log) -> None:
         self.log = log
         self._started = time.perf_counter()
-        self.request_id = secrets.token_hex(10)
+        self.request_id = new_request_id()
         # In every event of the request.
         self.context: Object = {"request_id": self.request_id}
         # In its closing event.

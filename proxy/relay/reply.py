@@ -42,8 +42,10 @@ class Reply:
 
     async def relay(self, tap: Tap | None) -> None:
         """Each piece goes on untouched as it arrives."""
-        await self._client.start(self.status, self.headers)
-        await self._copy(self._peeked, tap)
+        content = self._response.content
+        piece = self._peeked or (b"" if content.exception() else content.read_nowait())
+        await self._client.start(self.status, self.headers, body_is_ready=bool(piece))
+        await self._copy(piece, tap)
 
     async def _copy(self, piece: bytes, tap: Tap | None) -> None:
         # Every token of every stream passes through this loop.

@@ -5,7 +5,8 @@ import contextlib
 import logging
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, cast
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -20,9 +21,33 @@ _H2C_OFFER = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 _EXPECTED = ("ASGI callable returned without", "Unsupported upgrade", "No supported WebSocket", "Invalid HTTP request")
 
 
+class _Corkable:
+    """A transport that can send two writes as one. uvicorn spends a system call on a reply's head alone."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.write: Callable[[bytes], None] = transport.write
+        self.is_closing = transport.is_closing
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def cork(self) -> None:
+        self.write = self._keep
+
+    def _keep(self, head: bytes) -> None:
+        self._head, self.write = head, self._uncork
+
+    def _uncork(self, body: bytes) -> None:
+        head, self._head, self.write = self._head, b"", self._transport.write
+        self.write(head + body)
+
+
 class _Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        corkable = _Corkable(transport)
+        self.transport, self.app_state = cast(asyncio.Transport, corkable), {"cork": corkable.cork}
         # uvicorn times out a connection only after its first request.
         self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
 

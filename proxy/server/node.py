@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import gc
 import resource
-import secrets
 import socket
 import time
 
@@ -14,6 +13,7 @@ from proxy.admin import PREFIX, Views, admin_app
 from proxy.config.settings import Settings
 from proxy.log.journal import Journal
 from proxy.relay.app import Relay
+from proxy.relay.record import new_request_id
 from proxy.relay.shared import Shared
 from proxy.server.http import HttpServer
 
@@ -39,7 +39,7 @@ class Node:
 
         async def send_with_id(message: Message) -> None:
             if message["type"] == "http.response.start":
-                request_id = (b"x-toolbooth-request-id", secrets.token_hex(10).encode())
+                request_id = (b"x-toolbooth-request-id", new_request_id().encode())
                 message = {**message, "headers": [*message["headers"], request_id]}
             await send(message)
 

@@ -2,8 +2,10 @@
 
 import codecs
 
+import orjson
+
 from transforms.apis import Api
-from transforms.jsontext import Object, loads, loads_exact
+from transforms.jsontext import Object, loads_exact
 from transforms.sse import Decoder, Event
 
 _SPACE = b" \t\r\n"
@@ -46,12 +48,15 @@ class Framing:
 
 
 def data_of(event: Event) -> Object | None:
-    if event.value is not None or not event.data:
+    if event.value is not None or not event.data or event.data == b"[DONE]":
         return event.value
     try:
-        value = loads(event.data)
+        value = orjson.loads(event.data)
     except ValueError:
-        return None
+        try:
+            value = loads_exact(event.data)
+        except ValueError:
+            return None
     return value if isinstance(value, dict) else None
 
 

@@ -1,5 +1,6 @@
 """Putting one choice's calls together from `tool_calls` entries, in the forms that real servers send."""
 
+import weakref
 from dataclasses import dataclass, field
 
 from transforms.arguments import arguments_text
@@ -27,7 +28,9 @@ class Assembler:
     """`index` is only a label: servers omit it, repeat it, start it at one and let it drift."""
 
     def __init__(self, reader: Reader, choice: int) -> None:
-        self._reader, self._choice = reader, choice
+        # The reader owns this. A cycle would keep every reply's memory until the next collection.
+        self._reader: Reader = weakref.proxy(reader)
+        self._choice = choice
         self.drafts: list[Draft] = []
         self._newest: dict[int | None, Draft] = {}
         self._by_id: dict[tuple[int | None, str], Draft] = {}

@@ -46,10 +46,10 @@ class ChatReader(Reader):
         choice = self._choices.get(index) or self._open(index)
 
         if content := delta.get("content"):
-            text, piece = self.text(index), content if type(content) is str else text_of(content)
+            text = self.texts.get(index) or self.text(index)
             if self.promoting:
                 event.part = [*(event.part or ()), Piece(position, text.length)]
-            text.add(piece)
+            text.add(content if type(content) is str else text_of(content))
         hold = False
         if len(delta) > ("content" in delta) or "message" in fields:
             hold = self._feed_calls(event, position, choice, delta, fields)
