@@ -10,7 +10,7 @@ const OUTCOMES = {
   released: "released, as the turn already has a result",
   kept: "the client's choice stands",
   rejected: "the upstream rejected the rule's",
-  injected: "set by the rule",
+  injected: "injected",
 };
 
 export function details(row) {
@@ -19,7 +19,7 @@ export function details(row) {
   return el(
     "div.details",
     row.isCall && argumentsPart(row.event),
-    result?.preview != null && el("section", el("h4", "Result preview"), el("pre.block", result.preview)),
+    result?.preview && el("section", el("h4", "Result preview"), el("pre.block", result.preview)),
     facts(row, result),
     rawPart(raw),
   );

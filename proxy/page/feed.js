@@ -1,7 +1,7 @@
 // Reads the event stream, and keeps reading it. EventSource cannot send the admin key, hence fetch.
 
 const FIRST_RETRY_MS = 250;
-const LAST_RETRY_MS = 5000;
+const LAST_RETRY_MS = 2000;
 // The server pings far more often than this, so such a silence is a dead connection (a laptop that slept).
 const SILENCE_MS = 60_000;
 

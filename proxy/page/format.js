@@ -26,7 +26,7 @@ export function duration(ms) {
 
 export function bytes(value) {
   if (value < 1000) return `${value} B`;
-  return value < 1e6 ? `${(value / 1e3).toFixed(1)} kB` : `${(value / 1e6).toFixed(1)} MB`;
+  return value < 1e6 ? `${(value / 1e3).toFixed(1)} KB` : `${(value / 1e6).toFixed(1)} MB`;
 }
 
 export const choice = (value) => (value == null ? "unset" : (value.name ?? value));

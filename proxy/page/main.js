@@ -110,8 +110,9 @@ function redraw({ fresh = false } = {}) {
   toolChart.show(anyTool, filter.tool);
   byId("no-match").hidden = shown.length > 0;
   const part = shown.length < store.rows.length ? `${number(shown.length)} of ` : "";
-  const forgotten = store.forgotten > 0 && `${number(store.forgotten)} older ones are no longer held`;
-  fill(byId("count"), joined(part + count(store.rows.length, "row"), forgotten));
+  const forgotten = store.forgotten > 0 && `${number(store.forgotten)} older ones dropped`;
+  const missed = store.missed > 0 && `missed ${count(store.missed, "event")}`;
+  fill(byId("count"), joined(part + count(store.rows.length, "row"), missed, forgotten));
   timeline.show(shown, { withConversation: !filter.conversation, terms: searchTerms(filter.search) }, fresh);
 }
 

@@ -63,7 +63,9 @@ function ownMarks(row) {
 
 function callMarks({ event: call, tool, violations, request }) {
   const marks = [];
-  if (call.action === "blocked" && !violations.some(stops)) marks.push(mark("blocked", `${tool} blocked`));
+  if (call.action === "blocked" && !violations.some(stops)) {
+    marks.push(mark("blocked", `${tool} withheld`, { detail: "its reply broke a rule" }));
+  }
   if (call.complete === false) marks.push(mark("warning", `${tool} has cut-off or malformed arguments`));
   if (call.source === "text" && call.action !== "blocked" && request && !request.repairs?.includes("text_call")) {
     const detail = "the client got no tool call; --repair turns it into one";

@@ -1,7 +1,7 @@
 // Finds the call that a result answers. Ids alone will not do: some servers name every call `call_0`.
 
 // Legacy function calls have no id, and are answered by name.
-const idOf = (event) => event.call_id ?? `\n${event.tool}`;
+const idOf = (event) => event.call_id || `\n${event.tool}`;
 const placeOf = (event) => `${event.conversation}\n${idOf(event)}`;
 
 export class Pairing {
@@ -32,10 +32,10 @@ export class Pairing {
   // When the provider keeps the history, the request with the result has another conversation id.
   #elsewhere(result) {
     const rows = this.#waiting.get(idOf(result));
-    if (rows?.size !== 1 || result.call_id == null) return undefined;
+    if (rows?.size !== 1 || !result.call_id) return undefined;
     const [row] = rows;
     const { client, api, tool } = row.event;
-    return client == result.client && api == result.api && tool === (result.tool ?? tool) ? row : undefined;
+    return client == result.client && api == result.api && tool === (result.tool || tool) ? row : undefined;
   }
 
   #stopWaiting(row) {

@@ -35,25 +35,24 @@ export function drawRow(node, row, withConversation) {
 
 /** Nothing for a row that is only its mark, such as a loop or a failed request. */
 function ownLine({ event, isCall, tool, marks }) {
-  if (isCall) return el("span.line.call", el("span.sign", "→ "), callText(sentence(event), [tool, event.tool]));
+  if (isCall) return el("span.line.call", el("span.sign", "→ "), callText(sentence(event), event.tool, tool));
   if (event.event === "tool_result")
     return el("span.line.result", el("span.sign", "← "), clip(sentence(event), MAX_LINE));
   if (marks.length && marks[0].kind !== "repaired") return null;
   const text = event.event === "request" ? requestText(event) : sentence(event);
-  return el("span.line.quiet", el("span.sign", "· "), clip(text, MAX_LINE));
+  return el("span.line.quiet", el("span.sign", "– "), clip(text, MAX_LINE));
 }
 
 const requestText = ({ api, method, path }) => (api ? "Answered with no tool call" : `${method} ${path}`);
 
-function callText(text, names) {
-  const name = names.find((candidate) => text === candidate || text.startsWith(`${candidate}: `));
-  if (!name) return clip(text, MAX_LINE);
+function callText(text, name, fullName) {
+  if (text !== name && !text.startsWith(`${name}: `)) return clip(text, MAX_LINE);
   const rest = clip(text.slice(name.length + 2), MAX_LINE);
   // split() gives plain text, then each of the pattern's two groups, over and over.
   const pieces = rest
     .split(STRING_OR_KEY)
     .map((piece, i) => piece && el(`span.${["literal", "string", "key"][i % 3]}`, piece));
-  return [el("b", clip(name, MAX_LINE)), rest && el("span.key", ": "), pieces];
+  return [el("b", fullName), rest && el("span.key", ": "), pieces];
 }
 
 function markLine({ kind, text, detail }) {

@@ -6,12 +6,14 @@ import { marksOf } from "./marks.js";
 import { Pairing } from "./pairing.js";
 
 const MAX_ROWS = 10_000;
-// Arguments can be 256 kB each, so a count alone would not bound memory.
+// Arguments can be 256 KB each, so a count alone would not bound memory.
 const MAX_CHARACTERS = 40_000_000;
 
 export class Store {
   rows = [];
   forgotten = 0;
+  // Counted apart from their warning row, which a filter can hide and the flood behind it can push out.
+  missed = 0;
   #characters = 0;
   #open = new Map(); // request id → its rows, until its `request` event
   #pairing = new Pairing();
@@ -19,6 +21,7 @@ export class Store {
   add(event, size) {
     const row = this.#attach(event) ?? this.#append(event);
     if (event.event === "request") this.#close(event, row);
+    if (event.event === "feed_gap") this.missed += event.count;
     row.size += size;
     this.#characters += size;
     touch(row);
@@ -27,19 +30,24 @@ export class Store {
 
   /** Puts the event in the row it belongs to, if there is one. */
   #attach(event) {
-    const lastCall = (test) => this.#open.get(event.request_id)?.findLast((row) => row.isCall && test(row.event));
     let row;
     if (event.event === "tool_result") {
       row = this.#pairing.claim(event);
       if (row) row.result = event;
-    } else if (event.event === "policy_violation" && event.tool != null) {
-      row = lastCall((call) => call.call_id == event.call_id && [call.tool, toolOf(call)].includes(event.tool));
+    } else if (event.event === "policy_violation") {
+      // A reply's calls are all logged before its violations, and their ids may be missing or alike.
+      const suspects = this.#callsOf(event).filter((call) => couldBreak(call.event, event));
+      row = suspects.find((call) => !call.violations.length) ?? suspects.at(-1);
       row?.violations.push(event);
     } else if (event.event === "request" && event.outcome === "ok" && !(event.status >= 400)) {
       // A request that went well and made calls is told by those calls.
-      row = lastCall(() => true);
+      row = this.#callsOf(event).at(-1);
     }
     return row;
+  }
+
+  #callsOf(event) {
+    return this.#open.get(event.request_id)?.filter((row) => row.isCall) ?? [];
   }
 
   #append(event) {
@@ -88,6 +96,11 @@ export class Store {
 }
 
 const toolOf = ({ tool, namespace }) => (namespace ? `${namespace}.${tool}` : (tool ?? null));
+
+const couldBreak = (call, violation) =>
+  call.call_id == violation.call_id &&
+  call.tool === violation.tool &&
+  (call.action === "blocked" || violation.action === "logged");
 
 function touch(row) {
   row.marks = marksOf(row);
