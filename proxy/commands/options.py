@@ -30,7 +30,8 @@ def load(source: Source, *, with_env: bool = True) -> tuple[str, Settings]:
     with explained(source.path):
         text = source.read()
         settings = source.settings(text, with_env=with_env)
-    for warning in settings.warnings():
+    empty = [f"{source.path} is empty"] if source.path and not text.strip() else []
+    for warning in empty + settings.warnings():
         click.echo(f"Warning: {printable(warning)}", err=True)
     return text, settings
 

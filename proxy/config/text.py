@@ -18,6 +18,7 @@ _HINTS = (
     (r"[\u00a0\u200b\u2009\u202f\u3000]", "it has a no-break or invisible space: type it again"),
     (r'"[^"]*\\', "a backslash in \"…\" starts an escape: write regexes and Windows paths in '…'"),
     (r"=\s*(True|False|TRUE|FALSE)\b", "write true and false in lower case"),
+    (r"^\s*```", "remove the Markdown fence"),
     (r"^\s*(;|//)", "comments start with #"),
     (r"^\s*[\w-]+\s*:", "write key = value, not key: value"),
     (r"=\s*(#|$)", "the key has no value"),
