@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint interop bench soak
 
 demo: .venv/.runtime
 	$(BIN)/toolbooth demo
@@ -14,6 +14,15 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+interop: .venv/.dev
+	$(MAKE) -f interop/Makefile
+
+bench: .venv/.dev
+	$(BIN)/python -m bench $(ARGS)
+
+soak: .venv/.dev
+	$(BIN)/python -m bench.soak $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,1 @@
+"""toolbooth between clients and a model server that were written elsewhere. See docs/compatibility.md."""

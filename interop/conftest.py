@@ -1,0 +1,12 @@
+import subprocess
+
+import pytest
+
+from tests.conftest import launch, model  # noqa: F401
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _only_loopback():
+    links = subprocess.run(["ip", "-brief", "link", "show", "up"], capture_output=True, text=True, check=True).stdout
+    if [line.split()[0] for line in links.splitlines()] != ["lo"]:
+        pytest.exit("some of these clients call home: run `make interop`, which cuts off the network", 2)

@@ -1,0 +1,23 @@
+"""Reading what toolbooth logged about one run of a client."""
+
+import json
+
+
+class Log:
+    """The file of a toolbooth that has stopped, so that nothing more is due."""
+
+    def __init__(self, path):
+        self._events = [json.loads(line) for line in path.read_text().splitlines()]
+
+    def events(self, kind):
+        return [event for event in self._events if event["event"] == kind]
+
+    def fields(self, kind, *names):
+        return [tuple(event.get(name) for name in names) for event in self.events(kind)]
+
+    def lines(self):
+        return [event["line"] for event in self._events if "line" in event]
+
+    def choices(self):
+        """What became of tool_choice, request by request."""
+        return [event["tool_choice"]["outcome"] for event in self.events("request")]
