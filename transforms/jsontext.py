@@ -89,10 +89,16 @@ def parses(text: str) -> bool:
 def dumps(value: Any) -> bytes:
     """Compact UTF-8 JSON of anything that `loads` or `loads_exact` returns."""
     try:
-        return orjson.dumps(value, option=orjson.OPT_PASSTHROUGH_SUBCLASS)
+        return orjson.dumps(value, _as_spelt, orjson.OPT_PASSTHROUGH_SUBCLASS)
     except TypeError:
         # Only lone surrogates fail to encode, and Python's escape for them is JSON's too.
         return _write(value).encode(errors="backslashreplace")
+
+
+def _as_spelt(value: Any) -> orjson.Fragment:
+    if not isinstance(value, Number):
+        raise TypeError
+    return orjson.Fragment(value.text)
 
 
 def _write(root: Any) -> str:

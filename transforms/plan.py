@@ -38,8 +38,8 @@ class Plan:
         assert body is not None
         if forcing.outcome == "injected" and forcing.choice is not None:
             body = body.copy()
-            if self._narrows:
-                self.api.keep_tools(body, lambda tool: tool == forcing.tool)
+            if self.narrow and (named := forcing.tool):
+                self.api.keep_tools(body, lambda tool: (tool.namespace, tool.name) == (named.namespace, named.name))
             self.api.set_choice(body, ToolChoice.REQUIRED if self._narrows else forcing.choice, forcing.tool)
         return body.to_bytes() if body.edited else None
 

@@ -98,5 +98,9 @@ def _part_text(part: Any) -> str:
 
 def is_blank(content: Any) -> bool:
     if isinstance(content, list):
-        return all(is_blank(part.get("text", True) if isinstance(part, dict) else part) for part in content)
-    return not content or (isinstance(content, str) and content.isspace())
+        return all(_is_blank_text(part.get("text", True) if isinstance(part, dict) else part) for part in content)
+    return _is_blank_text(content)
+
+
+def _is_blank_text(text: Any) -> bool:
+    return not text or (isinstance(text, str) and text.isspace())

@@ -17,20 +17,27 @@ class Event(msgspec.Struct, eq=False, gc=False):
     raw: bytes | None = None
     data: bytes | None = None
     name: str | None = None
-    # The parsed data, where it was made or edited here.
+    # Whether an `id:` line has come, in this block or an earlier one. Only set where `data` is not all there is.
+    after_id: bool = False
+    # The parsed data, where it was made, edited or read exactly here.
     value: Object | None = None
     # For the reader that was fed it: which part of the reply it belongs to.
     part: Any = None
 
     def exact(self) -> Object:
         """The data, parsed so that nothing is lost. Only for events known to hold an object."""
-        value: Object = loads_exact(self.data or b"") if self.value is None else self.value
-        return value
+        if self.value is None:
+            self.value = loads_exact(self.data or b"")
+        return self.value
 
     def edit(self) -> Object:
         """The data, to be changed in place."""
-        self.value, self.raw = self.exact(), None
-        return self.value
+        value = self.exact()
+        self.raw = None
+        return value
+
+    def drop(self) -> None:
+        self.raw, self.data, self.name, self.value = b"", None, None, None
 
     def to_bytes(self) -> bytes:
         if self.raw is not None:
@@ -42,6 +49,14 @@ class Event(msgspec.Struct, eq=False, gc=False):
 def typed_event(kind: str, **fields: Any) -> Event:
     """An event that names its type on its `event:` line and in its data."""
     return Event(name=kind, value={"type": kind, **fields})
+
+
+def is_done(event: Event) -> bool:
+    return event.data is not None and event.data.strip() == b"[DONE]"
+
+
+def is_only_comment(event: Event) -> bool:
+    return all(not line or line.startswith(b":") for line in (event.raw or b"").splitlines())
 
 
 class Decoder:
@@ -103,4 +118,4 @@ class Decoder:
                 name = value.removeprefix(b" ").decode(errors="replace")
             elif field == b"id":
                 self.saw_id = True
-        return Event(raw, b"\n".join(data) if data else None, name)
+        return Event(raw, b"\n".join(data) if data else None, name, self.saw_id)

@@ -4,7 +4,7 @@ from typing import Any
 
 from transforms.arguments import parse_arguments, strings_in
 from transforms.calls import Call
-from transforms.jsontext import Number, Repeated, loads_exact, pairs_of
+from transforms.jsontext import Number, Repeated, pairs_of
 from transforms.policy.patterns import any_glob_matches, regex_finds
 from transforms.policy.rules import Deny, Rule
 from transforms.request import Tool
@@ -58,21 +58,15 @@ def _glob(entry: str | Deny) -> str:
 def _matches(entry: Deny, call: Call) -> bool:
     if not call.complete:
         raise _UnjudgeableError("its arguments are cut off or do not parse")
-    if entry.arg is None:
-        return any(regex_finds(entry.regex or "", text) for text in _all_text(call))
-    arguments = parse_arguments(call.arguments)
+    if entry.arg is None and call.free_text:
+        return regex_finds(entry.regex or "", call.arguments)
+    # Groq spells "no arguments" as null.
+    arguments = {} if call.arguments == "null" else parse_arguments(call.arguments)
     if arguments is None:
         raise _UnjudgeableError("its arguments are not a JSON object")
+    if entry.arg is None:
+        return any(regex_finds(entry.regex or "", text) for text in strings_in(arguments))
     return any(_value_matches(entry, value) for value in _values_at(arguments, entry.arg.casefold(), entry.arg))
-
-
-def _all_text(call: Call) -> list[str]:
-    if call.free_text or not call.arguments.strip():
-        return [call.arguments]
-    arguments = loads_exact(call.arguments)
-    if not isinstance(arguments, dict):
-        raise _UnjudgeableError("its arguments are not a JSON object")
-    return list(strings_in(arguments))
 
 
 def _values_at(root: Any, path: str, shown: str) -> list[Any]:

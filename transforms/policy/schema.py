@@ -46,7 +46,7 @@ def _misfit(schema: bytes | None, arguments: str) -> str | None:
         return None
     try:
         validator = _cached_validator(schema) if len(schema) < _MAX_CACHED_BYTES else _validator(schema)
-    except ValueError:
+    except (ValueError, RecursionError):
         return "the tool's schema is not valid, or refers to another document"
     try:
         error = next(validator.iter_errors(json.loads(arguments.strip() or "{}")), None)

@@ -105,10 +105,10 @@ class Judge:
         objected = set()
         for constraint in self._constraints:
             if reason := _disobedience(constraint, call):
-                objected.add(constraint.rule)
+                objected.add((constraint.rule, constraint.shadow))
                 yield "tool_choice", constraint.rule, constraint.shadow, reason
         for rule in self._guards:
-            if rule.name in objected:
+            if (rule.name, rule.shadow) in objected:
                 continue
             if not is_allowed(rule, call):
                 yield "allow", rule.name, rule.shadow, "the tool is not among those allowed"

@@ -29,9 +29,6 @@ class Fragments:
     def joined(self) -> str:
         return join_text(self.pieces)
 
-    def is_split_inside_a_character(self) -> bool:
-        return sum(map(len, self.pieces)) != len(self.joined())
-
     def arguments(self) -> str:
         """The pieces joined or, only if that is not JSON, what a server that resends must have meant."""
         joined, pieces = self.joined(), self.pieces
@@ -40,6 +37,8 @@ class Fragments:
         if len(pieces) > 1 and pieces[0].strip() == "{}":
             pieces = pieces[1:]
             joined = join_text(pieces)
+        elif joined.startswith("{}") and parses(joined[2:]):
+            return joined[2:]
         if len(pieces) > 1 and not parses(joined):
             before, last = join_text(pieces[:-1]), pieces[-1]
             if all(later.startswith(earlier) for earlier, later in pairwise(pieces)):

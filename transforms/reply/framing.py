@@ -60,14 +60,6 @@ def data_of(event: Event) -> Object | None:
     return value if isinstance(value, dict) else None
 
 
-def is_done(event: Event) -> bool:
-    return event.data is not None and event.data.strip() == b"[DONE]"
-
-
 def could_hide_a_call(event: Event) -> bool:
     """For an event that holds no JSON object: whether a more lenient reader might find one in it."""
     return any(b"{" in line and not line.startswith(b":") for line in (event.raw or b"").splitlines())
-
-
-def is_only_comment(event: Event) -> bool:
-    return all(not line or line.startswith(b":") for line in (event.raw or b"").splitlines())

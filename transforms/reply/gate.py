@@ -5,19 +5,22 @@ leave as the bytes they came as. Otherwise the API's reader writes them again fr
 """
 
 import codecs
+import re
 from collections import defaultdict, deque
+from collections.abc import Sequence
 
 from transforms.jsontext import dumps
 from transforms.plan import Plan
 from transforms.policy.notices import blocked_notice
 from transforms.policy.verdict import Violation
-from transforms.reply.framing import could_hide_a_call, data_of, is_done, is_only_comment
+from transforms.reply.framing import could_hide_a_call, data_of
 from transforms.reply.reader import Changes, Repair
 from transforms.reply.text import Text
 from transforms.reply.watch import Report, Watch
-from transforms.sse import Event
+from transforms.sse import Event, is_done
 
 SSE, JSON = "text/event-stream", "application/json"
+_SSE_FIELD = re.compile(rb"\s*(?:data|event|id|retry|):")
 
 
 class UnreadableError(Exception):
@@ -33,7 +36,7 @@ class Gate(Watch):
         self._holding = hold_all or not plan.request.stream
         self._hold_all = self._holding
         # Each waiting event, with how far each text must have settled before it can go.
-        self._queue: deque[tuple[Event, list[tuple[Text, int]] | None]] = deque()
+        self._queue: deque[tuple[Event, Sequence[tuple[Text, int]]]] = deque()
         self._held_bytes = 0
         self._saw_call = self._saw_reply = False
         self._unreadable = self._damaged = False
@@ -87,8 +90,9 @@ class Gate(Watch):
         if framing.decoder is None:
             return self._finish_whole(cut)
         last = framing.decoder.finish()
-        if last is not None and (not cut or data_of(last) is not None):
-            if data_of(last) is not None and not self._reader.ended:
+        value = None if last is None else data_of(last)
+        if last is not None and (value is not None or not cut):
+            if value is not None and self._reader.is_needed(value):
                 # The SDKs lose an event that no blank line ends.
                 self._reader.repairs.add("framing")
                 last.raw = (last.raw or b"").rstrip(b"\r\n") + b"\n\n"
@@ -117,47 +121,65 @@ class Gate(Watch):
         if (value := data_of(event)) is not None:
             self._saw_reply = True
             carries_call = reader.feed(event, value)
-        elif is_done(event):
-            reader.feed_done()
-        elif not self._may_pass_unread(event):
-            return
+        else:
+            self._admit_unread(event)
         if self.report is not None:
-            if carries_call and self.guarded:
-                self.report.repairs.append("call_after_end")
-            elif self._plan.request.stream:
-                out.append(event.to_bytes())
+            self._after_end(self.report, event, carries_call, out)
             return
 
         self._saw_call |= carries_call
         self._holding |= carries_call
-        if not (self._holding or self._queue or reader.promoting or reader.ended):
+        if not (self._holding or self._queue or reader.waits or reader.missing or reader.ended):
             out.append(event.to_bytes())
             return
-        waits = [(text, text.length) for text in reader.texts.values()] if reader.promoting else None
-        self._queue.append((event, waits))
-        self._held_bytes += len(event.raw or event.data or b"")
+        self._hold(event)
         if reader.ended:
             out.append(self._settle(cut=False))
         elif not self._holding:
             self._release_settled_text(out)
 
-    def _may_pass_unread(self, event: Event) -> bool:
+    def _admit_unread(self, event: Event) -> None:
         """For an event that holds no JSON object."""
         if could_hide_a_call(event):
             if self.guarded:
                 self._unreadable = self._holding = True
                 self._damaged |= self._saw_call
-            return not self.guarded
-        decoder = self._framing.decoder
-        comment = is_only_comment(event) and not (decoder and decoder.saw_id and (event.raw or b"").strip())
-        plain_text = not self._saw_reply and event.data is None and b":" not in (event.raw or b"")[:7]
-        if not (comment or plain_text):
+                event.drop()
+            return
+        if is_done(event):
+            self._reader.feed_done()
+        # A body that is no stream at all, such as an error page, is the client's to see.
+        plain_text = not self._saw_reply and not _SSE_FIELD.match(event.raw or b"")
+        if not plain_text and self._reader.trips_on(event):
             self._reader.repairs.add("empty_event")
-        return comment or plain_text
+            event.drop()
+
+    def _after_end(self, report: Report, event: Event, carries_call: bool, out: list[bytes]) -> None:
+        """The verdict is out, so a call that comes now cannot be judged."""
+        reader = self._reader
+        if carries_call and self.guarded:
+            reader.repairs.add("call_after_end")
+        elif self.streams:
+            out.append(event.to_bytes())
+        reader.missing.clear()
+        reader.waits.clear()
+        report.repairs = sorted(reader.repairs)
+
+    def _hold(self, event: Event) -> None:
+        reader = self._reader
+        waits: Sequence[tuple[Text, int]] = ()
+        if reader.waits:
+            waits, reader.waits = reader.waits, []
+        if reader.missing:
+            self._queue += [(missing, waits) for missing in reader.missing]
+            reader.missing.clear()
+        if event.raw != b"":
+            self._queue.append((event, waits))
+            self._held_bytes += len(event.raw or event.data or b"")
 
     def _release_settled_text(self, out: list[bytes]) -> None:
         queue = self._queue
-        while queue and all(text.settled >= length for text, length in queue[0][1] or ()):
+        while queue and all(text.settled >= length for text, length in queue[0][1]):
             event = queue.popleft()[0]
             self._held_bytes = self._held_bytes - len(event.raw or event.data or b"") if queue else 0
             out.append(event.to_bytes())
@@ -182,7 +204,7 @@ class Gate(Watch):
                 self._reader.feed_done()
             else:
                 self._reader.feed(event, event.value)
-            self._queue.append((event, None))
+            self._hold(event)
         self._saw_reply = True
         return self._settle(cut)
 
@@ -212,8 +234,8 @@ class Gate(Watch):
             raise UnreadableError("it holds no event that is JSON")
 
         for event in held:
-            if event.value is None and data_of(event) is not None:
-                event.value = event.exact()
+            if data_of(event) is not None:
+                event.exact()
         unbroken = not report.failed and (report.ended or not cut)
         events = reader.rewrite(held, Changes([call for call in outgoing if call.source == "text"], notices, unbroken))
         if stream:

@@ -3,13 +3,14 @@
 import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from transforms.calls import Call
 from transforms.jsontext import Object, parses
 from transforms.reply.text import Text
 from transforms.request import Request, Schemas
-from transforms.sse import Event
+from transforms.sse import Event, is_done, is_only_comment
 
 Repair = Literal["off", "native", "all"]
 
@@ -41,11 +42,14 @@ class Reader(ABC):
         self.repairs: set[str] = set()
         # Forms that the official SDKs read rightly and other clients do not. Mended only where a rule could block.
         self.ambiguities: set[str] = set()
+        # For the gate to take after each event: those that the upstream left out before it,
+        # and how far each text must have settled before it can go.
+        self.missing: list[Event] = []
+        self.waits: list[tuple[Text, int]] = []
         self.ended = False
         self.error: Object | None = None
         self.kept = 0
         self._limit, self._seed, self._ids = limit, seed, 0
-        self._schemas: Schemas | None = None
 
     @abstractmethod
     def feed(self, event: Event, value: Object) -> bool:
@@ -63,6 +67,16 @@ class Reader(ABC):
         """Takes in `data: [DONE]`."""
         self.ended = True
 
+    def trips_on(self, event: Event) -> bool:
+        """For an event that holds no JSON object: whether the API's official SDK would try to parse one."""
+        if is_done(event):
+            return False
+        return not is_only_comment(event) or (event.after_id and bool((event.raw or b"").strip()))
+
+    def is_needed(self, value: Object) -> bool:
+        """Whether the official SDK would miss this event if it were the last, and lost."""
+        return not self.ended
+
     def finish_is_true(self) -> bool:
         """Whether the reason that the reply gave for ending fits its calls."""
         return True
@@ -70,14 +84,27 @@ class Reader(ABC):
     def choices(self) -> list[int]:
         return [0]
 
+    @cached_property
+    def schemas(self) -> Schemas:
+        return Schemas(self.request.tools)
+
     def text(self, choice: int = 0) -> Text:
         text = self.texts.get(choice)
         if text is None:
-            if self._schemas is None:
-                self._schemas = Schemas(self.request.tools)
-            text = self.texts[choice] = Text(self._schemas, promote=self.promoting, limit=self._limit)
+            text = self.texts[choice] = Text(self.schemas, promote=self.promoting, limit=self._limit)
             self.kept += PART_SIZE
         return text
+
+    def add_text(self, text: Text, piece: str) -> None:
+        text.add(piece)
+        if text.settled < text.length:
+            self.waits.append((text, text.length))
+
+    def supply(self, event: Event) -> None:
+        """Takes in an event that should have come before the one being fed."""
+        self.repairs.add("missing_event")
+        self.feed(event, event.exact())
+        self.missing.append(event)
 
     def calls(self, *, cut: bool) -> list[Call]:
         """Every call of the reply. A choice with no call for the client is searched for calls written as text."""
@@ -108,9 +135,12 @@ class Reader(ABC):
     def give_ids(self, calls: list[Call]) -> None:
         taken = set()
         for call in calls:
+            if call.source == "text":
+                self.repairs.add("text_call")
             if self.needs_id(call) and (not call.id or (call.choice, call.id) in taken):
                 call.id = self.new_id()
-                self.repairs.add("text_call" if call.source == "text" else "id")
+                if call.source != "text":
+                    self.repairs.add("id")
             taken.add((call.choice, call.id))
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from transforms.calls import Call
 from transforms.plan import Plan
 from transforms.policy.verdict import Violation
-from transforms.reply.framing import Framing, data_of, is_done
+from transforms.reply.framing import Framing, data_of
 from transforms.reply.reader import Repair
-from transforms.sse import Event
+from transforms.sse import Event, is_done
 
 
 @dataclass(slots=True)

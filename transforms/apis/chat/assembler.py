@@ -56,11 +56,13 @@ class Assembler:
         piece = arguments_text(sent)
         if (sent is not None and sent is not piece) or (made is entry and (name or piece)):
             repairs.add("arguments")
+        if not (free_text or isinstance(entry.get("function"), dict)):
+            repairs.add("null_delta")
         if made.get("name") and not name:
             repairs.add("name")
 
         draft = self._find(index, call_id, name)
-        if draft is None or _starts_another(draft, call_id, name, piece):
+        if draft is None or self._starts_another(draft, call_id, name, piece):
             if not (call_id or name or piece):
                 repairs.add("empty_event")
                 return
@@ -87,6 +89,21 @@ class Assembler:
         if name:
             return None
         return self._by_id.get((None, call_id)) if call_id else self._newest.get(None)
+
+    def _starts_another(self, draft: Draft, call_id: str, name: str, piece: str) -> bool:
+        call, declared = draft.call, self._reader.schemas
+        if not (name and call.name):
+            return False
+        new_id = bool(call_id) and call_id != call.id
+        if new_id and name != call.name and call.id:
+            return True
+        if name != call.name and {call.name, name} <= declared.tools.keys() and call.name + name not in declared:
+            # Two tools' names are not the halves of one, even where the first call has no arguments to close it.
+            return not name.startswith(call.name) or bool(draft.fragments.pieces)
+        if not (new_id or name != call.name or (piece and not call_id)):
+            return False
+        whole = draft.fragments.whole()
+        return whole is not None and (new_id or name != call.name or whole not in (piece, "{}"))
 
     def _start(self, index: int | None, free_text: bool) -> Draft:
         draft = Draft(Call(None, "", "", choice=self._choice, free_text=free_text), len(self.drafts))
@@ -123,19 +140,6 @@ class Assembler:
             if not draft.typed:
                 self._reader.repairs.add("type")
         return [draft.call for draft in self.drafts]
-
-
-def _starts_another(draft: Draft, call_id: str, name: str, piece: str) -> bool:
-    call = draft.call
-    if not (name and call.name):
-        return False
-    new_id = bool(call_id) and call_id != call.id
-    if new_id and name != call.name and call.id:
-        return True
-    if not (new_id or name != call.name or (piece and not call_id)):
-        return False
-    whole = draft.fragments.whole()
-    return whole is not None and (new_id or name != call.name or whole not in (piece, "{}"))
 
 
 def _keep_extras(extras: Object, fields: Object, known: frozenset[str]) -> None:

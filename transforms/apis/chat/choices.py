@@ -7,7 +7,8 @@ from transforms.apis.chat.assembler import Assembler
 from transforms.calls import Call
 from transforms.jsontext import Object, as_objects, as_text
 
-CALL_FINISHES = ("tool_calls", "function_call")
+# The fields that hold calls, which are also the finish reasons that announce them.
+CALL_FIELDS = ("tool_calls", "function_call")
 _FAILED_FINISHES = ("content_filter", "error")
 
 
@@ -24,13 +25,16 @@ class Choice:
     calls: Assembler
     hosted: dict[int, Call] = field(default_factory=dict)
     finish: Any = None
-    # Whether its calls came as `tool_calls` rather than `function_call`.
+    # Whether calls came as `tool_calls`, and whether as `function_call`.
     modern: bool = False
+    legacy: bool = False
+    # How many objects each of its other lists has had.
+    listed: dict[str, int] = field(default_factory=dict)
 
     def true_finish(self, calls: list[Call], legacy: bool) -> Any:
         """The finish reason that fits a choice with just these calls."""
         if not calls:
-            return "stop" if self.finish in CALL_FINISHES else self.finish
+            return "stop" if self.finish in CALL_FIELDS else self.finish
         unfinished = self.finish in ("length", None) and not all(call.complete for call in calls)
         if unfinished or self.finish in _FAILED_FINISHES:
             return self.finish
@@ -44,3 +48,8 @@ def text_parts(content: Any) -> list[Object]:
 
 def text_of(content: Any) -> str:
     return "".join(part["text"] for part in text_parts(content))
+
+
+def thinking_of(content: Any) -> str:
+    thoughts = [part.get("thinking") for part in as_objects(content)]
+    return "".join(as_text(thought) or text_of(thought) for thought in thoughts)

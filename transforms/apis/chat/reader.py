@@ -4,13 +4,16 @@ from typing import Any
 
 from transforms.apis.chat import rewrite
 from transforms.apis.chat.assembler import Assembler
-from transforms.apis.chat.choices import CALL_FINISHES, Choice, Piece, text_of
+from transforms.apis.chat.choices import CALL_FIELDS, Choice, Piece, text_of, thinking_of
 from transforms.arguments import arguments_text
 from transforms.calls import Call
 from transforms.jsontext import Object, as_int, as_object, as_objects, as_text
 from transforms.reply.reader import PART_SIZE, Changes, Reader, Repair, read_usage
 from transforms.request import Request
 from transforms.sse import Event
+
+# The most that `n` can ask for.
+_MAX_CHOICES = 128
 
 
 class ChatReader(Reader):
@@ -29,6 +32,9 @@ class ChatReader(Reader):
                 self.repairs.add("empty_event")
                 event.edit()["choices"] = []
             return False
+        if self.mending and not (len(choices) == 1 and type(choices[0]) is dict) and choices != as_objects(choices):
+            self.repairs.add("null_delta")
+            choices = event.edit()["choices"] = as_objects(event.edit()["choices"])
         hold = False
         for position, fields in enumerate(choices):
             if isinstance(fields, dict):
@@ -37,26 +43,55 @@ class ChatReader(Reader):
 
     def _feed_choice(self, event: Event, position: int, fields: Object) -> bool:
         index, delta = fields.get("index"), fields.get("delta")
-        if type(index) is not int:
+        if type(index) is not int or index < 0:
             index = position
             self._mend(event, position, "index", index=index)
         if not isinstance(delta, dict):
             delta = {}
             self._mend(event, position, "null_delta", delta={})
-        choice = self._choices.get(index) or self._open(index)
+        choice = self._choices.get(index) or self._open_after_earlier(event, index)
 
         if content := delta.get("content"):
+            if type(content) is not str:
+                content = self._flatten(event, position, content)
             text = self.texts.get(index) or self.text(index)
             if self.promoting:
-                event.part = [*(event.part or ()), Piece(position, text.length)]
-            text.add(content if type(content) is str else text_of(content))
+                event.part = event.part or []
+                event.part.append(Piece(position, text.length))
+                self.add_text(text, content)
+            else:
+                text.add(content)
         hold = False
         if len(delta) > ("content" in delta) or "message" in fields:
+            if self.mending and list in map(type, delta.values()):
+                self._number_lists(event, position, choice, delta)
             hold = self._feed_calls(event, position, choice, delta, fields)
         if finish := fields.get("finish_reason"):
             choice.finish = finish
-            hold = hold or finish in CALL_FINISHES
+            hold = hold or finish in CALL_FIELDS
         return hold
+
+    def _flatten(self, event: Event, position: int, content: Any) -> str:
+        """Mistral streams content as lists of parts, which the SDK cannot add up."""
+        text = text_of(content)
+        if self.mending and isinstance(content, list) and (self.request.stream or event.data):
+            self.repairs.add("content_parts")
+            delta = event.edit()["choices"][position]["delta"]
+            delta["content"] = text
+            if thinking := thinking_of(content):
+                delta["reasoning_content"] = thinking
+        return text
+
+    def _number_lists(self, event: Event, position: int, choice: Choice, delta: Object) -> None:
+        """The SDK raises on a second list of objects, such as `annotations`, unless each says where it goes."""
+        for key, entries in delta.items():
+            if type(entries) is list and key not in ("tool_calls", "content"):
+                before = choice.listed.get(key, 0)
+                choice.listed[key] = before + len(as_objects(entries))
+                for number, entry in enumerate(entries if before else ()):
+                    if isinstance(entry, dict) and as_int(entry.get("index")) is None:
+                        self.repairs.add("index")
+                        event.edit()["choices"][position]["delta"][key][number]["index"] = before + number
 
     def _feed_calls(self, event: Event, position: int, choice: Choice, delta: Object, fields: Object) -> bool:
         if "executed_tools" in delta:
@@ -68,12 +103,13 @@ class ChatReader(Reader):
             key, entries, legacy = "message", message.get("tool_calls"), message.get("function_call")
             if not entries and not legacy:
                 return False
-        if key == "message" or ("message" in fields and as_object(fields["message"]).get("tool_calls")):
+        if "message" in fields and any(map(as_object(fields["message"]).get, CALL_FIELDS)):
             self.ambiguities.add("framing")
         if legacy and any(as_object(legacy).values()):
-            if entries or not self.request.legacy:
-                self.repairs.add("legacy_call")
+            choice.legacy = True
             if not entries:
+                if not isinstance(legacy.get("arguments", ""), str):
+                    legacy = event.exact()["choices"][position][key]["function_call"]
                 choice.calls.add({"index": 0, "type": "function", "function": legacy})
                 return True
         if type(entries) is not list:
@@ -102,6 +138,14 @@ class ChatReader(Reader):
             choice.hosted.setdefault(number if index is None else index, call)
             self.kept += PART_SIZE + len(call.arguments)
 
+    def _open_after_earlier(self, event: Event, index: int) -> Choice:
+        """The SDK takes a choice's index for its place in a list, so the ones before it must have shown themselves."""
+        if self.mending and event.data is not None and len(self._choices) < index < _MAX_CHOICES:
+            for earlier in sorted(set(range(index)) - self._choices.keys()):
+                opening = {"index": earlier, "delta": {"role": "assistant"}, "finish_reason": None}
+                self.supply(Event(value=event.exact() | {"choices": [opening], "usage": None}))
+        return self._open(index)
+
     def _open(self, index: int) -> Choice:
         self.kept += PART_SIZE
         choice = self._choices[index] = Choice(index, Assembler(self, index))
@@ -121,6 +165,8 @@ class ChatReader(Reader):
     def assemble(self) -> list[Call]:
         calls: list[Call] = []
         for choice in self._choices.values():
+            if choice.legacy and (choice.modern or not self.request.legacy):
+                self.repairs.add("legacy_call")
             calls += [*choice.hosted.values(), *choice.calls.finish()]
         return calls
 

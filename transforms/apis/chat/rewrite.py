@@ -19,6 +19,7 @@ def rewrite(reader: Reader, choices: dict[int, Choice], held: list[Event], chang
         promoted[call.choice].append(Draft(call, 0))
     head: Object = {"id": "", "object": "chat.completion.chunk", "created": 0, "model": ""}
     finishes: dict[int, Object] = {}
+    shown: set[int] = set()
     out: list[Event] = []
     # The endings go after the last chunk with a choice, and so before usage, errors and [DONE].
     end = 0
@@ -31,14 +32,8 @@ def rewrite(reader: Reader, choices: dict[int, Choice], held: list[Event], chang
         for position, start in event.part or ():
             fields = chunk["choices"][position]
             _remove_markup(fields, reader.text(fields["index"]), start)
-        left = [fields for fields in as_objects(chunk["choices"]) if _strip(fields, finishes)]
-        chunk["choices"] = left
-        if (
-            left
-            or chunk.get("usage")
-            or chunk.get("error")
-            or (chunk.keys() - _HEAD - {"object", "choices"} and not out)
-        ):
+        left = chunk["choices"] = [fields for fields in chunk["choices"] if _strip(fields, finishes, shown)]
+        if left or chunk.get("usage") or chunk.get("error"):
             out.append(event)
         if left and not chunk.get("error"):
             end = len(out)
@@ -48,6 +43,9 @@ def rewrite(reader: Reader, choices: dict[int, Choice], held: list[Event], chang
         for index, choice in choices.items()
         for fields in _ending(reader, choice, choice.calls.drafts + promoted[index], finishes.get(index), changes)
     ]
+    if endings and end and out[end - 1].edit().get("usage"):
+        # The SDK keeps the usage of the last chunk only.
+        endings[-1].edit()["usage"] = out[end - 1].edit().pop("usage")
     return out[:end] + endings + out[end:]
 
 
@@ -64,13 +62,15 @@ def _remove_markup(fields: Object, text: Text, start: int) -> None:
         start += len(piece)
 
 
-def _strip(fields: Object, finishes: dict[int, Object]) -> bool:
-    """Takes the calls and the finish reason out of a chunk's choice. True if anything is left."""
+def _strip(fields: Object, finishes: dict[int, Object], shown: set[int]) -> bool:
+    """Takes the calls and the finish reason out of a chunk's choice. True if what is left should be sent."""
     delta = fields["delta"]
     for holder in (delta, as_object(fields.get("message"))):
         holder.pop("tool_calls", None)
         holder.pop("function_call", None)
-    left = any(delta.values())
+    # A choice's first chunk stays even if empty, since the SDK needs the choices to appear in order.
+    left = any(delta.values()) or fields["index"] not in shown
+    shown.add(fields["index"])
     if fields.get("finish_reason"):
         finishes[fields["index"]] = {} if left else fields
         fields["finish_reason"] = None
@@ -86,7 +86,7 @@ def _ending(reader: Reader, choice: Choice, drafts: list[Draft], held: Object | 
     calls = [draft.call for draft in allowed]
     if allowed and not reader.needs_id(calls[0]):
         deltas.append({"function_call": _function(allowed.pop(0).call)})
-    deltas += [{"tool_calls": [_entry(draft, index)]} for index, draft in enumerate(allowed)]
+    deltas += [{"tool_calls": [_entry(draft, index, reader)]} for index, draft in enumerate(allowed)]
     ending: list[Object] = [{"index": choice.index, "delta": delta, "finish_reason": None} for delta in deltas]
 
     finish = choice.true_finish(calls, reader.request.legacy) or ("stop" if notice and not calls else None)
@@ -99,7 +99,9 @@ def _function(call: Call) -> Object:
     return {"name": call.name, "input" if call.free_text else "arguments": regular_arguments(call)}
 
 
-def _entry(draft: Draft, index: int) -> Object:
+def _entry(draft: Draft, index: int, reader: Reader) -> Object:
     kind = "custom" if draft.call.free_text else "function"
     made = _function(draft.call) | draft.function_extras
+    # Only the first of a legacy reply's calls can go without an id.
+    draft.call.id = draft.call.id or reader.new_id()
     return {"index": index, "id": draft.call.id, "type": kind, kind: made} | draft.entry_extras

@@ -10,7 +10,9 @@ def to_events(reply: Object) -> list[Event] | None:
     choices = as_objects(reply.get("choices"))
     if not choices:
         return None
-    chunk = reply | {"object": "chat.completion.chunk", "choices": [_as_delta(choice) for choice in choices]}
+    # A whole reply's choices are told apart by their place, whatever `index` says.
+    deltas = [_as_delta(choice) | {"index": index} for index, choice in enumerate(choices)]
+    chunk = reply | {"object": "chat.completion.chunk", "choices": deltas}
     return [Event(value=chunk), Event(b"data: [DONE]\n\n", b"[DONE]")]
 
 
@@ -27,14 +29,18 @@ def to_whole(events: list[Event]) -> Object:
     reply: Object = {}
     choices: dict[int, Object] = {}
     deltas: dict[int, list[Object]] = {}
+    logprobs: dict[int, list[Object]] = {}
     for chunk in (event.value for event in events if event.value is not None):
         reply |= {key: value for key, value in chunk.items() if value or key not in reply}
         for fields in as_objects(chunk.get("choices")):
             choice = choices.setdefault(fields["index"], {})
+            logprobs.setdefault(fields["index"], []).append(as_object(fields.get("logprobs")))
             choice |= {key: value for key, value in fields.items() if value is not None or key not in choice}
             deltas.setdefault(fields["index"], []).append(fields["delta"])
     for index, choice in choices.items():
         del choice["delta"]
+        if any(logprobs[index]):
+            choice["logprobs"] = _merge(logprobs[index])
         message: Object = {"role": "assistant", "content": None, **_merge(deltas[index])}
         choice["message"] = message
         for call in message.get("tool_calls") or ():

@@ -34,7 +34,10 @@ class Block:
 def true_stop_reason(sent: Any, calls: list[Call]) -> Any:
     if not calls:
         return "end_turn" if sent == "tool_use" else sent
-    return "tool_use" if sent in ("end_turn", "stop_sequence") else sent
+    if sent is None:
+        return "tool_use" if all(call.complete for call in calls) else None
+    # The last two are Chat's words, which translating servers let through.
+    return "tool_use" if sent in ("end_turn", "stop_sequence", "stop", "tool_calls") else sent
 
 
 def block_events(block: Object, index: int, arguments: str | None = None) -> list[Event]:

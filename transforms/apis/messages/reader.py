@@ -9,7 +9,7 @@ from transforms.calls import Call
 from transforms.jsontext import Object, as_int, as_object, as_objects, as_text
 from transforms.reply.reader import PART_SIZE, Changes, Reader, Repair, read_usage
 from transforms.request import Request
-from transforms.sse import Event
+from transforms.sse import Event, typed_event
 
 
 class MessagesReader(Reader):
@@ -19,6 +19,7 @@ class MessagesReader(Reader):
         self._by_label: dict[int | None, Block] = {}
         self._counts: dict[str, int] = {}
         self._stop_reason: Any = None
+        self._started = False
 
     def feed(self, event: Event, value: Object) -> bool:
         kind = as_text(value.get("type")) or event.name
@@ -27,31 +28,85 @@ class MessagesReader(Reader):
             self.repairs.add("framing")
             event.edit()
             event.name = kind
+        label = as_int(value.get("index"))
         if kind == "content_block_delta":
-            return self._feed_delta(event, as_int(value.get("index")), as_object(value.get("delta")))
+            return self._feed_delta(event, label, value.get("delta"))
         if kind == "content_block_start":
-            block = self._open(as_object(event.exact().get("content_block")), as_int(value.get("index")))
-            return self._place(event, block, as_int(value.get("index")))
-        if kind == "content_block_stop" and (stopped := self._by_label.get(as_int(value.get("index")))):
-            stopped.stopped = True
-            return self._place(event, stopped, as_int(value.get("index")))
+            return self._feed_block_start(event, label, as_object(event.exact().get("content_block")))
+        if kind == "content_block_stop":
+            return self._feed_block_stop(event, label)
         if kind == "message_start":
-            message = as_object(event.exact().get("message"))
-            self._count(message.get("usage"))
-            self._stop_reason = message.get("stop_reason")
-            blocks = [self._open(start, len(self._blocks)) for start in as_objects(message.get("content"))]
-            event.part = blocks
-            for block in blocks:
-                block.stopped = True
-            return any(block.is_client_call for block in blocks)
+            return self._feed_message_start(event, as_object(event.exact().get("message")))
         if kind == "message_delta":
             self._count(value.get("usage"))
             self._stop_reason = as_object(value.get("delta")).get("stop_reason") or self._stop_reason
+            if self.mending:
+                self._fill(event, event.exact(), delta={"stop_reason": self._stop_reason}, usage=self._usage_so_far())
             return bool(self._stop_reason == "tool_use")
         if kind == "message_stop":
             self.ended = True
         elif kind == "error":
             self.error = value
+        return False
+
+    def trips_on(self, event: Event) -> bool:
+        return bool(event.data) and event.name not in (None, "ping", "error")
+
+    def is_needed(self, value: Object) -> bool:
+        return not self.ended and value.get("type") != "message_stop"
+
+    def _feed_message_start(self, event: Event, message: Object) -> bool:
+        self._count(message.get("usage"))
+        self._stop_reason = message.get("stop_reason")
+        if self.mending:
+            self._fill(event, message, content=[], usage=self._usage_so_far())
+        blocks = [self._open(start, len(self._blocks)) for start in as_objects(message.get("content"))]
+        event.part = blocks
+        for block in blocks:
+            block.stopped = True
+        # The SDK ignores the blocks of a second start, and would then count the others differently.
+        repeated, self._started = self._started and bool(blocks), True
+        if repeated:
+            self.repairs.add("framing")
+        return repeated or any(block.is_client_call for block in blocks)
+
+    def _fill(self, event: Event, holder: Object, **defaults: Any) -> None:
+        """The SDK raises where one of these is null or absent."""
+        for key, default in defaults.items():
+            if not isinstance(holder.get(key), type(default)):
+                self.repairs.add("null_delta")
+                event.edit()
+                holder[key] = default
+
+    def _usage_so_far(self) -> Object:
+        return {"input_tokens": self._counts.get("fresh", 0), "output_tokens": self._counts.get("output", 0)}
+
+    def _feed_block_start(self, event: Event, label: int | None, start: Object) -> bool:
+        block = self._by_label.get(label)
+        if block and block.call and block.is_client_call and not block.stopped and _repeats(block, start):
+            self.repairs.add("framing")
+        else:
+            block = self._open(start, label)
+        if block.offset is not None and self.promoting and self.schemas:
+            # If markup is all that it will hold, it is best never sent: the API refuses an empty text block back.
+            self.waits.append((self.text(), block.offset + 1))
+        return self._place(event, block, label)
+
+    def _feed_block_stop(self, event: Event, label: int | None) -> bool:
+        block = self._by_label.get(label) or self._still_open()
+        if block is None:
+            return self._drop(event)
+        block.stopped = True
+        return self._place(event, block, label)
+
+    def _still_open(self) -> Block | None:
+        """What an event with an index never seen must mean."""
+        return self._blocks[-1] if self._blocks and not self._blocks[-1].stopped else None
+
+    def _drop(self, event: Event) -> bool:
+        if self.mending:
+            self.repairs.add("empty_event")
+            event.drop()
         return False
 
     def _open(self, start: Object, label: int | None) -> Block:
@@ -77,27 +132,43 @@ class MessagesReader(Reader):
                 if text.length:
                     text.add("\n")
                 block.offset = text.length
-                text.add(as_text(start.get("text")))
+                self.add_text(text, as_text(start.get("text")))
         return block
 
-    def _feed_delta(self, event: Event, label: int | None, delta: Object) -> bool:
-        block, kind = self._by_label.get(label), delta.get("type")
-        if kind == "input_json_delta":
+    def _feed_delta(self, event: Event, label: int | None, delta: Any) -> bool:
+        if not isinstance(delta, dict):
+            return self._drop(event)
+        block, kind = self._by_label.get(label) or self._still_open(), delta.get("type")
+        if kind == "text_delta":
+            if block is None:
+                block = self._start_text(label)
+            if block.offset is not None:
+                text = self.text()
+                self._place(event, block, label, text.length)
+                self.add_text(text, as_text(delta.get("text")))
+                return False
+        elif "partial_json" in delta or kind == "input_json_delta":
             if block is None or block.offset is not None:
                 # Arguments that belong to no call: as a nameless one they can be neither missed nor allowed.
                 block = self._open({"type": "tool_use"}, label)
                 self.repairs.add("framing")
-            if piece := arguments_text(delta.get("partial_json")):
+            piece = delta.get("partial_json")
+            if type(piece) is not str or kind != "input_json_delta":
+                piece = arguments_text(event.exact()["delta"].get("partial_json"))
+                self.repairs.add("arguments")
+            if piece:
                 block.fragments.pieces.append(piece)
                 self.kept += len(piece)
         elif block is None:
             return False
-        elif kind == "text_delta" and block.offset is not None:
-            text = self.text()
-            self._place(event, block, label, text.length)
-            text.add(as_text(delta.get("text")))
-            return False
         return self._place(event, block, label)
+
+    def _start_text(self, label: int | None) -> Block:
+        start = {"type": "text", "text": ""}
+        if not self.mending:
+            return self._open(start, label)
+        self.supply(typed_event("content_block_start", index=label, content_block=start))
+        return self._blocks[-1]
 
     def _place(self, event: Event, block: Block, label: int | None, offset: int | None = None) -> bool:
         if self.mending:
@@ -129,7 +200,8 @@ class MessagesReader(Reader):
                 if block.is_client_call and call.arguments not in ("", "{}"):
                     self.ambiguities.add("arguments")
                 call.arguments = block.fragments.arguments()
-                regular = call.arguments == "".join(block.fragments.pieces)
+                # The SDK parses after every piece, and blanks alone do not parse.
+                regular = call.arguments == "".join(block.fragments.pieces) and not block.fragments.pieces[0].isspace()
             elif not block.stopped and call.arguments == "{}":
                 # Only the placeholder came.
                 call.arguments = ""
@@ -142,4 +214,11 @@ class MessagesReader(Reader):
         return bool(true_stop_reason(self._stop_reason, made) == self._stop_reason)
 
     def rewrite(self, held: list[Event], changes: Changes) -> list[Event]:
-        return rewrite.Rewriter(self.text(), self._blocks, changes).rewrite(held)
+        rewriter = rewrite.Rewriter(self.text(), self._blocks, changes)
+        return rewriter.rewrite(held, self._stop_reason, self._usage_so_far())
+
+
+def _repeats(block: Block, start: Object) -> bool:
+    """Whether `start` only announces the block again."""
+    same = all(start.get(key) == block.start.get(key) for key in ("type", "id", "name"))
+    return same and not start.get("input") and block.fragments.whole() is None

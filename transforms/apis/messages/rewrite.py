@@ -1,11 +1,13 @@
 """Writing the held end of a Messages reply again, with its blocks renumbered."""
 
+from typing import Any
+
 from transforms.apis.messages.blocks import Block, block_events, true_stop_reason
 from transforms.calls import Call
 from transforms.jsontext import Object, as_object, as_objects, as_text
 from transforms.reply.reader import Changes, regular_arguments
 from transforms.reply.text import Text
-from transforms.sse import Event
+from transforms.sse import Event, typed_event
 
 _ENDINGS = ("message_delta", "message_stop", "error")
 
@@ -18,7 +20,7 @@ class Rewriter:
         self._indexes: dict[Block, int] = {}
         self._written: set[Block] = set()
 
-    def rewrite(self, held: list[Event]) -> list[Event]:
+    def rewrite(self, held: list[Event], stop_reason: Any, usage: Object) -> list[Event]:
         self._remove_markup(held)
         emptied = self._emptied(held)
         for block in self._blocks:
@@ -27,7 +29,11 @@ class Rewriter:
         out = [new for event in held for new in self._rewrite(event)]
         last_block = max((at for at, event in enumerate(out) if as_text(event.name).startswith("content_")), default=0)
         end = next((at for at in range(last_block, len(out)) if out[at].name in _ENDINGS), len(out))
-        return out[:end] + self._additions() + out[end:]
+        additions = self._additions()
+        owed = stop_reason is None and self._changes.unbroken and true_stop_reason(None, self._allowed)
+        if owed and not any(event.name == "message_delta" for event in out):
+            additions.append(typed_event("message_delta", delta={"stop_reason": owed}, usage=usage))
+        return out[:end] + additions + out[end:]
 
     def _remove_markup(self, held: list[Event]) -> None:
         for event in held if self._text.has_markup else ():
@@ -53,7 +59,7 @@ class Rewriter:
         if isinstance(event.part, list):
             return self._rewrite_start(event)
         if event.part is None:
-            if event.name == "message_delta":
+            if event.name == "message_delta" and event.value is not None:
                 self._mend_stop_reason(as_object(event.edit().get("delta")))
             return [event]
         block = event.part[0]
@@ -68,7 +74,8 @@ class Rewriter:
         """Blocks inside `message_start` become events of their own."""
         message = as_object(event.edit().get("message"))
         starts, message["content"] = as_objects(message.get("content")), []
-        self._mend_stop_reason(message)
+        if message.get("stop_reason"):
+            self._mend_stop_reason(message)
         out = [event]
         for block, start in zip(event.part, starts, strict=True):
             if block.offset is not None:
@@ -85,8 +92,8 @@ class Rewriter:
         return events if block.stopped or (block.call.complete and self._changes.unbroken) else events[:-1]
 
     def _mend_stop_reason(self, holder: Object) -> None:
-        if holder.get("stop_reason"):
-            holder["stop_reason"] = true_stop_reason(holder["stop_reason"], self._allowed)
+        if holder.get("stop_reason") or self._changes.unbroken:
+            holder["stop_reason"] = true_stop_reason(holder.get("stop_reason"), self._allowed)
 
     def _additions(self) -> list[Event]:
         out: list[Event] = []

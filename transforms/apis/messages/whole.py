@@ -14,10 +14,11 @@ def to_events(reply: Object) -> list[Event] | None:
     if not isinstance(reply.get("content"), list):
         return None
     stop = {key: reply[key] for key in _STOP_FIELDS if key in reply}
+    usage = as_object(reply.get("usage"))
     return [
-        typed_event("message_start", message=reply | dict.fromkeys(stop) | {"content": []}),
+        typed_event("message_start", message=reply | dict.fromkeys(stop) | {"content": [], "usage": usage}),
         *(event for index, block in enumerate(as_objects(reply["content"])) for event in block_events(block, index)),
-        typed_event("message_delta", delta=stop, usage=as_object(reply.get("usage"))),
+        typed_event("message_delta", delta=stop, usage=usage),
         typed_event("message_stop"),
     ]
 

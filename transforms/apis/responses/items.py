@@ -21,6 +21,8 @@ class Item:
     added: bool = False
     done: bool = False
     in_final: bool = False
+    # How many content parts the client has been told of.
+    announced: int = 0
     # Where each content part's text stands in the reply's text.
     parts: dict[int, list[int]] = field(default_factory=dict)
 
@@ -36,11 +38,13 @@ class Items:
         self.all: list[Item] = []
         self._newest: dict[int | None, Item] = {}
         self._by_id: dict[tuple[int | None, str], Item] = {}
+        self._taken: set[int] = set()
         self._next_index = 0
 
     def open(self, label: int | None, kind: str, item_id: str, call_id: str = "") -> Item:
-        index = max(label or 0, self._next_index)
-        self._next_index = index + 1
+        index = self._next_index if label is None or label < 0 or label in self._taken else label
+        self._taken.add(index)
+        self._next_index = max(self._next_index, index + 1)
         item = Item(index, item_id or None, kind)
         self.all.append(item)
         self._newest[label] = self._newest[None] = item
@@ -51,6 +55,10 @@ class Items:
     def find(self, label: int | None, *ids: str) -> Item | None:
         for key in ids:
             if found := self._by_id.get((label, key)):
+                return found
+        for key in ids:
+            # The index has drifted.
+            if (found := self._by_id.get((None, key))) and not found.done:
                 return found
         return self._newest.get(label)
 

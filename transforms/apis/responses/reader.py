@@ -9,7 +9,7 @@ from transforms.calls import Call
 from transforms.jsontext import Object, as_int, as_object, as_objects, as_text
 from transforms.reply.reader import PART_SIZE, Changes, Reader, Repair, read_usage
 from transforms.request import Request
-from transforms.sse import Event
+from transforms.sse import Event, typed_event
 
 _ARGUMENT_EVENTS = {
     "response.function_call_arguments": "function_call",
@@ -23,29 +23,30 @@ class ResponsesReader(Reader):
         super().__init__(request, repair, limit, seed)
         self._items = Items()
         self._response_id: str | None = None
-        self._completed = False
+        self._completed = self._lists_output = False
 
     def feed(self, event: Event, value: Object) -> bool:
         kind = as_text(value.get("type")) or event.name or ""
-        if isinstance(value.get("response"), dict):
-            return self._feed_response(event, kind, value["response"])
+        subject, _, step = kind.rpartition(".")
+        label, item_id = as_int(value.get("output_index")), as_text(value.get("item_id"))
         if kind == "error" or value.get("error"):
             self.error = value
-            return False
-        label, item_id = as_int(value.get("output_index")), as_text(value.get("item_id"))
-        subject, _, step = kind.rpartition(".")
-        if isinstance(value.get("item"), dict):
-            item = self._feed_item(event, label, step == "added")
+        # The type decides before any field does, as it does for clients.
+        if subject == "response.output_text":
+            item = self._message(label, item_id)
+            self._feed_text(event, item, value, step)
         elif subject in _ARGUMENT_EVENTS:
             item = self._feed_arguments(event, value, self._item_of(_ARGUMENT_EVENTS[subject], label, item_id), step)
-        elif subject == "response.output_text":
-            item = self._item_of("message", label, item_id)
-            self._feed_text(event, item, value, step)
+        elif subject != "response.output_item" and isinstance(value.get("response"), dict):
+            return self._feed_response(event, kind, value["response"])
+        elif isinstance(value.get("item"), dict):
+            item = self._feed_item(event, label, step == "added")
         elif (label is None and not item_id) or not (found := self._items.find(label, item_id)):
             # Nobody knows whose it is, so if it may be part of a call it waits with them.
             return "_call" in kind and label is not None
         else:
             item = found
+            item.announced += kind == "response.content_part.added"
         if self.mending:
             self._place(event, value, item, subject in _PART_EVENTS)
         return item.is_client_call
@@ -55,6 +56,19 @@ class ResponsesReader(Reader):
         if item is None or item.type != kind:
             item = self._open(label, {"type": kind, "id": item_id})
             item.call = read_call({"type": kind})
+        return item
+
+    def _message(self, label: int | None, item_id: str) -> Item:
+        """The item that a text event is about. The SDK raises unless it, and the part, have been announced."""
+        item = self._item_of("message", label, item_id)
+        if self.mending and not (item.added and item.announced):
+            at = {"output_index": label, "item_id": item_id}
+            if not item.added:
+                fields = {"type": "message", "id": item.id, "role": "assistant", "status": "in_progress"}
+                self.supply(typed_event("response.output_item.added", **at, item={**fields, "content": []}))
+            if not item.announced:
+                part = {"type": "output_text", "text": "", "annotations": []}
+                self.supply(typed_event("response.content_part.added", **at, content_index=0, part=part))
         return item
 
     def _open(self, label: int | None, fields: Object) -> Item:
@@ -67,6 +81,10 @@ class ResponsesReader(Reader):
         item = self._items.find(label, call_id, item_id)
         if item is None or item.type != fields.get("type") or _is_another(item, added, call_id, item_id):
             item = self._open(label, fields)
+        elif added and item.added:
+            self.repairs.add("framing")
+        if added:
+            item.announced += len(as_objects(fields.get("content")))
         item.added |= added
         item.done |= not added
         self._take(item, fields, opening=added)
@@ -86,6 +104,8 @@ class ResponsesReader(Reader):
                 if index not in item.parts and part.get("type") == "output_text":
                     self._add_text(item, index, as_text(part.get("text")))
         new, old = read_call(fields), item.call
+        if new and new.free_text and new.source == "hosted" and self._declares(new.name):
+            new.source = "native"
         if new is None or (old is not None and item.is_client_call and new.source == "hosted"):
             return
         self.kept += len(new.arguments) + len(new.name)
@@ -102,6 +122,9 @@ class ResponsesReader(Reader):
         elif new.arguments and not item.fragments.pieces:
             item.fragments.pieces.append(new.arguments)
 
+    def _declares(self, name: str) -> bool:
+        return any(tool.kind == "custom" and tool.name == name for tool in self.request.tools)
+
     def _replace_arguments(self, item: Item, call: Call, arguments: str) -> None:
         if item.is_client_call:
             if (
@@ -116,7 +139,13 @@ class ResponsesReader(Reader):
 
     def _feed_arguments(self, event: Event, value: Object, item: Item, step: str) -> Item:
         if step == "delta":
-            if piece := arguments_text(value.get("delta")):
+            piece = value.get("delta")
+            if type(piece) is not str:
+                piece = arguments_text(event.exact().get("delta"))
+                self.repairs.add("arguments")
+            if not item.added:
+                self.repairs.add("missing_event")
+            if piece:
                 item.fragments.pieces.append(piece)
                 self.kept += len(piece)
         elif item.call is not None:
@@ -141,7 +170,7 @@ class ResponsesReader(Reader):
                 text.add("\n")
             item.parts[index] = [text.length, text.length]
         start = text.length
-        text.add(piece)
+        self.add_text(text, piece)
         item.parts[index][1] = text.length
         return start
 
@@ -153,8 +182,12 @@ class ResponsesReader(Reader):
             if in_part:
                 event.edit()["content_index"] = as_int(value.get("content_index")) or 0
         if item.id and value.get("item_id", item.id) != item.id:
-            self.repairs.add("id")
-            event.edit()["item_id"] = item.id
+            # The SDK goes by the index alone, so this is no reason to touch a reply that is otherwise regular.
+            if item.is_client_call:
+                self.ambiguities.add("id")
+            elif self.repairs:
+                self.repairs.add("id")
+                event.edit()["item_id"] = item.id
 
     def _feed_response(self, event: Event, kind: str, response: Object) -> bool:
         self.usage |= read_usage(
@@ -167,6 +200,8 @@ class ResponsesReader(Reader):
         final = kind in ENDINGS
         self.ended |= final
         self._completed |= kind == "response.completed"
+        # Without any `output` the SDK builds one from the items' own events.
+        self._lists_output = response.get("output") is not None
         if kind == "response.failed":
             self.error = response
         output = as_objects(response.get("output"))
@@ -176,7 +211,7 @@ class ResponsesReader(Reader):
         for fields, found in zip(output, self._items.match(output) if output else (), strict=True):
             item = found or self._open(None, fields)
             item.in_final = final
-            if item.id and fields.get("id") != item.id:
+            if item.id and fields.get("id") != item.id and (item.is_client_call or not item.done):
                 self.repairs.add("id")
             self._take(item, fields, opening=not final)
             items.append(item)
@@ -186,7 +221,7 @@ class ResponsesReader(Reader):
     def assemble(self) -> list[Call]:
         for item in self._items.all:
             call = item.call
-            if self._completed and not item.in_final and (item.is_client_call or item.type == "message"):
+            if self._completed and not self._agrees_with_snapshot(item):
                 self.repairs.add("snapshot")
             if call is None:
                 continue
@@ -197,9 +232,13 @@ class ResponsesReader(Reader):
             call.arguments = call.arguments or (streamed if call.free_text else item.fragments.arguments())
             if call.source == "native" and "".join(item.fragments.pieces) not in ("", call.arguments):
                 self.ambiguities.add("arguments")
-            if item.is_client_call and self._completed and not (item.added and item.done):
-                self.repairs.add("snapshot")
         return [item.call for item in self._items.all if item.call]
+
+    def _agrees_with_snapshot(self, item: Item) -> bool:
+        """Agents run a call at its `done` event, and the SDK returns what the final snapshot lists."""
+        if not item.done:
+            return item.in_final and not item.is_client_call
+        return item.in_final or not self._lists_output or not (item.is_client_call or item.type == "message")
 
     def rewrite(self, held: list[Event], changes: Changes) -> list[Event]:
         return rewrite.Rewriter(self, self._items.all, changes).rewrite(held)
@@ -209,4 +248,8 @@ def _is_another(item: Item, added: bool, call_id: str, item_id: str) -> bool:
     """Whether an item event that found `item` is about a new one all the same."""
     known = item.call.id if item.call and call_id else item.id
     differs = (call_id or item_id or known) != known
-    return (added and (item.added or item.done)) or (item.done and differs)
+    if added and item.added and not item.done:
+        # Only a call whose arguments are still to come can be announced again.
+        same = item.is_client_call and call_id and not differs and item_id == (item.id or "")
+        return not same or item.fragments.whole() is not None
+    return item.done and (added or differs)

@@ -1,5 +1,7 @@
 """Writing the held end of a Responses reply again, so that its events and its final snapshot agree."""
 
+from itertools import pairwise
+
 from transforms.apis.responses.calls import NATIVE
 from transforms.apis.responses.items import Item
 from transforms.apis.responses.whole import ENDINGS, item_events
@@ -48,13 +50,15 @@ class Rewriter:
 
     def _number(self, unsent: set[Item]) -> None:
         gone = 0
+        # Out of order, closing a gap would move an item that the client already knows. The SDK accepts gaps.
+        in_order = all(one.index < other.index for one, other in pairwise(self._items))
         for item in self._items:
             emptied = item in unsent and item in self._cleaned and not "".join(self._cleaned[item].values()).strip()
             if emptied or (item.call and item.call.blocked):
-                gone += 1
+                gone += in_order
             else:
                 self._indexes[item] = item.index - gone
-                self._next_index = item.index - gone + 1
+                self._next_index = max(self._next_index, item.index - gone + 1)
 
     def _make_extra_items(self) -> None:
         if notice := self._changes.notices.get(0):
@@ -96,13 +100,22 @@ class Rewriter:
         response = event.edit()["response"]
         listed = dict(zip(event.part, as_objects(response.get("output")), strict=True))
         if _kind(event) in ENDINGS:
-            listed |= {item: item.fields for item in self._items if item not in listed and (item.done or item.call)}
+            if any(item not in listed for item in self._items):
+                listed = {item: listed.get(item) or self._last_form(item) for item in self._items}
             output = [self._whole(item, fields) for item, fields in listed.items() if item in self._indexes]
             response["output"] = output + self._extra
             if self._cleaned:
                 response.pop("output_text", None)
         elif listed:
             response["output"] = [fields for item, fields in listed.items() if not item.is_client_call]
+
+    def _last_form(self, item: Item) -> Object:
+        """For an item that the final snapshot leaves out."""
+        fields = {"type": item.type} | item.fields
+        if item.parts and not item.done and (whole := self._text.whole()):
+            texts = [whole[start:end] for start, end in item.parts.values()]
+            fields["content"] = [{"type": "output_text", "text": text, "annotations": []} for text in texts]
+        return fields
 
     def _whole(self, item: Item, fields: Object) -> Object:
         if item.call is not None and item.call.source == "native":

@@ -1,0 +1,13 @@
+import pytest
+
+from tests.transforms.wire.apis import WIRES
+
+
+@pytest.fixture(params=WIRES, ids=repr)
+def wire(request):
+    return request.param
+
+
+@pytest.fixture(params=[True, False], ids=["streamed", "whole"])
+def stream(request):
+    return request.param

@@ -1,0 +1,1 @@
+"""Replies written in each API (`apis`), sent through the core (`driver`), and read by the official SDKs (`sdk`)."""
