@@ -57,8 +57,9 @@ def explain(
 
 def _decide(settings: Settings, api: Api, raw: bytes, client: str | None, headers: dict[bytes, bytes]) -> Object:
     record, plan, refusal = Record("POST", api.path, settings.log), None, None
+    record.context["client"] = client
     try:
-        plan = Decider(settings, Memory(), record, headers, client).inspected(api, raw).plan
+        _, plan = Decider(settings, Memory(), record, headers).inspected(api, lambda: RequestBody(raw))
     except RelayError as error:
         refusal = {"status": error.status, "code": error.code, "message": error.message}
     rules = {rule.name: rule for rule in settings.config.rules}

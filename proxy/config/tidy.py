@@ -60,6 +60,8 @@ def _tidy_union(value: Any, kind: inspect.UnionType, path: str) -> Any:
     tables = [option for option in options if isinstance(option, inspect.StructType)]
     if len(options) == 1 or (tables and isinstance(value, dict)):
         return _tidy(value, (tables or options)[0], path)
+    if tables and isinstance(value, str):
+        value = _tidy_text(value, path)
     for option in options:
         try:
             return _tidy(value, option, path)

@@ -35,11 +35,12 @@ class Relay:
     async def keep_time(self) -> None:
         for tick in count():
             await asyncio.sleep(1 / _TICKS_PER_SECOND)
-            self._new = {exchange for exchange in self._new if not exchange.listen()}
+            self._new = {exchange for exchange in self._new if not exchange.client.listen()}
             if tick % _TICKS_PER_SECOND == 0:
                 for exchange in self.open:
                     exchange.each_second()
 
     def cut_all(self) -> None:
         for exchange in self.open:
-            exchange.stop(RelayError("overloaded", "toolbooth is shutting down, and server.drain_seconds have passed"))
+            cause = RelayError("overloaded", "shutting down, and server.drain_seconds have passed")
+            exchange.client.interruption.interrupt(cause)

@@ -1,16 +1,16 @@
 """The client's end of an exchange: its request as it comes in, and the reply as it goes out."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
 
 from starlette.types import Receive, Scope, Send
 
 from proxy.relay.errors import ClientGoneError, RelayError
 from proxy.relay.headers import Headers, date_header
+from proxy.relay.interruption import Interruption
 from transforms.apis import Api
 from transforms.jsontext import dumps
 
-KEEP_ALIVE = b": toolbooth is holding a tool call\n\n"
+_KEEP_ALIVE = b": toolbooth is holding a tool call\n\n"
 
 
 class Client:
@@ -25,6 +25,7 @@ class Client:
         self.has_body = b"transfer-encoding" in self.headers or self.headers.get(b"content-length", b"0") != b"0"
         self.body_pending = self.has_body
         self.finished = False
+        self.interruption = Interruption()
         # Seconds since any byte came or went, as the relay's clock counts them.
         self.quiet_seconds = 0
         self.waiting_for_body = False
@@ -39,36 +40,33 @@ class Client:
         piece: bytes = message.get("body", b"")
         return piece
 
-    async def pieces(self, on_leave: Callable[[], None]) -> AsyncIterator[bytes]:
+    async def pieces(self) -> AsyncIterator[bytes]:
         try:
             while self.body_pending:
                 yield await self.next_piece()
         except ClientGoneError:
             # aiohttp would pass this on as the upstream's fault.
-            if not self.finished:
-                on_leave()
+            self._leave()
             raise
 
-    async def read_body(self, limit: int) -> bytes:
-        pieces: list[bytes] = []
-        size, promised = 0, int(self.headers.get(b"content-length", 0))
-        while self.body_pending and max(size, promised) <= limit:
-            pieces.append(await self.next_piece())
-            size += len(pieces[-1])
-        if max(size, promised) > limit:
-            raise too_large(limit)
-        return b"".join(pieces)
+    def listen(self) -> bool:
+        """Starts to notice the client leaving. False while its body is still being read, which notices too."""
+        if not self.body_pending:
+            self.interruption.beside(self._wait_for_leaving())
+        return not self.body_pending
 
-    def listen(self, on_leave: Callable[[], None]) -> asyncio.Task[None]:
-        """Only `receive` tells that a client has left: `send` goes on returning quietly."""
+    async def _wait_for_leaving(self) -> None:
+        # Only `receive` tells that a client has left: `send` goes on returning quietly.
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self._leave()
 
-        async def wait() -> None:
-            while (await self._receive())["type"] != "http.disconnect":
-                pass
-            if not self.finished:
-                on_leave()
+    def _leave(self) -> None:
+        if not self.finished:
+            self.interruption.interrupt(ClientGoneError())
 
-        return asyncio.create_task(wait())
+    def keep_alive(self) -> None:
+        self.interruption.beside(self.send(_KEEP_ALIVE))
 
     async def start(self, status: int, headers: Headers, *, body_is_ready: bool = False) -> None:
         if body_is_ready and self._cork:
@@ -98,7 +96,3 @@ class Client:
             headers.append((b"retry-after", b"1"))
         body = api.error_body(error.status, error.code, f"toolbooth: {error.message}")
         await self.answer(error.status, headers, dumps(body))
-
-
-def too_large(limit: int) -> RelayError:
-    return RelayError("request_too_large", f"the request is larger than server.max_request_bytes, {limit} bytes")

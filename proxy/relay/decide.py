@@ -1,18 +1,15 @@
 """The decide phase: from a request's bytes to where it goes, what is sent, and what is logged about its history."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 from proxy.config.settings import Settings, Target
 from proxy.log import events
-from proxy.relay.client import too_large
 from proxy.relay.errors import RelayError
 from proxy.relay.memory import Memory
 from proxy.relay.record import Record
 from proxy.relay.routes import Route
 from transforms.apis import Api
 from transforms.calls import Call
-from transforms.compression import Decompressor
 from transforms.history import History, conversation_id, read_history
 from transforms.jsontext import as_text
 from transforms.loops import Loop, Place, Streak, extend_streak, find_repeat, place_of, unbroken_streak
@@ -22,37 +19,32 @@ from transforms.policy.rules import Caller, Policy
 from transforms.request import Request
 from transforms.request_body import RequestBody
 
+Parse = Callable[[], RequestBody]
+Decision = tuple[Target, Plan | None]
+
 # Servers written in Go read these in any letter case, where toolbooth would see them as absent.
 _DECISIVE_KEYS = frozenset(("model", "tools", "stream", "background"))
 
 
-@dataclass(slots=True)
-class Decision:
-    target: Target
-    # None for a request that crosses uninspected.
-    plan: Plan | None = None
-
-
 class Decider:
+    """Decides where a request goes and, if it is inspected, the plan for it."""
+
     def __init__(
-        self,
-        settings: Settings,
-        memory: Memory,
-        record: Record,
-        headers: dict[bytes, bytes],
-        client: str | None,
-        port: int | None = None,
+        self, settings: Settings, memory: Memory, record: Record, headers: dict[bytes, bytes], port: int | None = None
     ) -> None:
         self._settings, self._memory, self._record = settings, memory, record
-        self._headers, self._client, self._port = headers, client, port
+        self._headers, self._port = headers, port
         self._conversation = ""
         self._place: Place | None = None
         self._streak: Streak | None = None
 
-    def uninspected(self, method: str, route: Route, apis: Sequence[Api], raw: bytes) -> Decision:
-        """`raw` is the body if it was read for its model."""
+    @property
+    def _client(self) -> str | None:
+        return self._record.context.get("client")
+
+    def uninspected(self, method: str, route: Route, apis: Sequence[Api], parse: Parse) -> Decision:
         try:
-            model = as_text(self._parse(raw).value.get("model")) or None if raw else None
+            model = as_text(parse().value.get("model")) or None
         except ValueError:
             model = None
         names = [api.name for api in apis]
@@ -63,13 +55,13 @@ class Decider:
         if guarded and method == "POST" and not any_glob_matches(settings.server.passthrough, (route.plain,)):
             hint = "if it returns none, list it in server.passthrough"
             raise RelayError("uninspectable", f"a rule applies, and calls on this route would go unseen: {hint}")
-        return Decision(target)
+        return target, None
 
-    def inspected(self, api: Api, raw: bytes) -> Decision:
+    def inspected(self, api: Api, parse: Parse) -> Decision:
         context = self._record.context
         context["api"] = api.name
         try:
-            body = self._parse(raw)
+            body = parse()
             if self._settings.rulebook.can_block and self._could_block(api):
                 _refuse_ambiguity(body)
         except ValueError as error:
@@ -78,7 +70,7 @@ class Decider:
                     "invalid_request", f"a rule applies, and the request cannot be read: {error}"
                 ) from None
             self._record.fields["unwatched"] = "the request cannot be read"
-            return Decision(self._route(None, [api.name]))
+            return self._route(None, [api.name]), None
 
         request = api.read_request(body.value)
         session = self._headers.get(b"session-id") or self._headers.get(b"x-session-id")
@@ -102,7 +94,7 @@ class Decider:
             self._record.fields["removed_tools"] = list(map(events.label, plan.removed_tools))
         # The history is most of a request, and the reply may stream for minutes.
         request.history, plan.filled = [], []
-        return Decision(target, plan)
+        return target, plan
 
     def remember(self, plan: Plan, calls: list[Call]) -> None:
         """Takes note of the calls that the client got."""
@@ -118,18 +110,6 @@ class Decider:
         self._memory.streaks.put((self._client, self._conversation), streak)
         if streak and streak is not self._streak and streak.count >= policy.loop_limit and not policy.loop_breaker:
             self._record.add(events.loop_detected(Loop("dropped_result", streak.tool, streak.count), broken=False))
-
-    def _parse(self, raw: bytes) -> RequestBody:
-        if encoding := self._headers.get(b"content-encoding"):
-            limit, plain = self._settings.server.max_request_bytes, bytearray()
-            decompressor = Decompressor(encoding.decode("latin-1"))
-            for piece in decompressor.feed(raw):
-                plain += piece
-                if len(plain) > limit:
-                    raise too_large(limit)
-            decompressor.finish()
-            raw = bytes(plain)
-        return RequestBody(raw)
 
     def _route(self, model: str | None, apis: list[str]) -> Target:
         target = self._settings.route(model, apis, self._port)

@@ -22,6 +22,8 @@ class Reply:
         self.headers = headers.for_client(response.raw_headers)
         self.encoding = ",".join(response.headers.getall("content-encoding", ()))
         self.size = 0
+        # Whether its calls, if it has any, have gone to the client.
+        self.delivered = False
         self._peeked = b""
 
     def header(self, name: str) -> str | None:
@@ -42,7 +44,7 @@ class Reply:
 
     async def relay(self, tap: Tap | None) -> None:
         """Each piece goes on untouched as it arrives."""
-        content = self._response.content
+        self.delivered, content = True, self._response.content
         piece = self._peeked or (b"" if content.exception() else content.read_nowait())
         await self._client.start(self.status, self.headers, body_is_ready=bool(piece))
         await self._copy(piece, tap)
@@ -80,7 +82,8 @@ class Reply:
         try:
             return await self._pump(gate, decompressor, withhold)
         except upstream.FAILURES as error:
-            rest = b"" if withhold or gate.unwatched else gate.finish(cut=True)
+            rest = b"" if withhold else gate.finish(cut=True)
+            self.delivered |= bool(rest)
             await self._send(gate, rest)
             raise upstream.failure(self._target, error) from None
         except (UnreadableError, ValueError) as error:
@@ -95,17 +98,15 @@ class Reply:
             for piece in decompressor.feed(data) if decompressor else (data,):
                 self.size += len(piece)
                 out = await off_loop(partial(gate.feed, piece)) if self.size > LARGE and gate.busy else gate.feed(piece)
-                if gate.overflowed:
-                    if gate.guarded:
-                        await self._send(gate, out)
-                        raise RelayError("upstream_error", "a rule applies, and the reply is past max_reply_bytes")
+                if not gate.guarded and gate.overflowed:
                     out, direct, withhold = b"".join([*kept, out, gate.abandon()]), True, False
                 if out and not direct:
                     kept.append(out)
-                elif out and client.status is None:
-                    await self._send(gate, out)
                 elif out:
-                    await client.send(out)
+                    self.delivered = gate.report is not None or gate.unwatched is not None
+                    await (self._send(gate, out) if client.status is None else client.send(out))
+                if gate.guarded and gate.overflowed:
+                    raise RelayError("upstream_error", "a rule applies, and the reply is past max_reply_bytes")
         if decompressor:
             decompressor.finish()
         rest = await off_loop(partial(gate.finish, cut=False)) if self.size > LARGE else gate.finish(cut=False)
@@ -116,6 +117,7 @@ class Reply:
         return None
 
     async def deliver(self, gate: Gate, rest: bytes) -> None:
+        self.delivered = True
         if self._client.status is None:
             await self._client.answer(gate.status or self.status, self._headers(gate.content_type), rest)
         else:

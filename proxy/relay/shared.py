@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from proxy.config.settings import Settings
 from proxy.log.journal import Journal
 from proxy.relay.memory import Memory
+from proxy.relay.upload import Allowance
 from proxy.relay.upstream import Upstreams
 
 
@@ -13,4 +14,5 @@ class Shared:
     settings: Settings
     journal: Journal
     upstreams: Upstreams = field(default_factory=Upstreams)
+    allowance: Allowance = field(default_factory=Allowance)
     memory: Memory = field(default_factory=Memory)

@@ -1,9 +1,11 @@
 """The upstream's end of an exchange: aiohttp, with every default that a proxy cannot live with turned off."""
 
 import asyncio
+import os
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Set
 from functools import lru_cache
+from typing import NamedTuple
 
 import aiohttp
 from aiohttp.http_exceptions import HttpProcessingError
@@ -20,6 +22,16 @@ _CONNECT_SECONDS = 30
 # closing one fails, and cannot be sent again without the risk of paying twice.
 _IDLE_SECONDS = 4
 _MAX_HEADER_BYTES = 1 << 16
+_SLICE_BYTES = 1 << 20
+
+
+class Destination(NamedTuple):
+    target: Target
+    method: str
+    url: URL
+    # The client's headers that hold a key of toolbooth's.
+    key_headers: Set[bytes]
+    request_id_header: str
 
 
 class Upstreams:
@@ -38,14 +50,18 @@ class Upstreams:
         await self._session.close()
 
     async def send(
-        self, target: Target, method: str, url: URL, headers: list[tuple[str, str]], body: bytes | AsyncIterator[bytes]
+        self, destination: Destination, headers: list[tuple[str, str]], body: bytes | AsyncIterator[bytes]
     ) -> aiohttp.ClientResponse:
+        target = destination.target
         seconds = target.upstream.read_timeout
+        data = body
+        if isinstance(body, bytes) and len(body) > _SLICE_BYTES:
+            headers, data = [*headers, ("content-length", str(len(body)))], _slices(body)
         sending = self._session.request(
-            method,
-            url,
+            destination.method,
+            destination.url,
             headers=headers,
-            data=body or None,
+            data=data or None,
             allow_redirects=False,
             timeout=_timeout(seconds),
             proxy=target.egress,
@@ -59,6 +75,12 @@ class Upstreams:
                 return await sending
         except FAILURES as error:
             raise failure(target, error) from None
+
+
+async def _slices(body: bytes) -> AsyncIterator[bytes]:
+    """In one write it would be copied twice more, and hold up the loop."""
+    for start in range(0, len(body), _SLICE_BYTES):
+        yield body[start : start + _SLICE_BYTES]
 
 
 def url_for(target: Target, route: Route, query: bytes) -> URL:
@@ -89,7 +111,11 @@ def failure(target: Target, error: BaseException) -> RelayError:
     elif isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
         cause = "cannot be reached through the egress proxy"
     elif isinstance(error, aiohttp.ClientConnectorError):
-        cause = f"cannot be reached: {error.os_error.strerror or 'the connection failed'}"
+        unknown = isinstance(error, aiohttp.ClientConnectorDNSError)
+        reason = (
+            "its name is not known" if unknown else os.strerror(error.errno) if error.errno else "no address answers"
+        )
+        cause = f"cannot be reached: {reason}"
     elif isinstance(error, aiohttp.ClientResponseError | HttpProcessingError):
         cause = "sent a reply that is not valid HTTP"
     return RelayError(code, f"upstream {target.name} {cause}")

@@ -1,0 +1,24 @@
+"""Telling what JSON would cost to parse, without parsing it."""
+
+_SLICE = 1 << 20
+
+
+def has_more_values(text: bytes, most: int) -> bool:
+    """Counts commas and opening brackets outside strings, a slice at a time so that other threads get to run."""
+    slices = range(0, len(text), _SLICE)
+    if sum(_marks(text[at : at + _SLICE]) for at in slices) <= most:
+        return False
+    count, in_string, carried = 0, False, b""
+    for at in slices:
+        piece = (carried + text[at : at + _SLICE]).replace(b"\\\\", b"").replace(b'\\"', b"")
+        carried = b"\\" * piece.endswith(b"\\")
+        parts = piece.split(b'"')
+        count += _marks(b"".join(parts[in_string::2]))
+        in_string ^= len(parts) % 2 == 0
+        if count > most:
+            return True
+    return False
+
+
+def _marks(text: bytes) -> int:
+    return len(text) - len(text.translate(None, b",[{"))
