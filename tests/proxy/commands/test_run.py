@@ -1,0 +1,68 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.model_server import Answer, ModelServer
+from tests.support.toolbooth import COMMAND, environment, run
+
+BOTH_SDKS = """
+import anthropic, openai
+openai.OpenAI(api_key="openai-key").models.list()
+anthropic.Anthropic(api_key="anthropic-key").models.list()
+"""
+SHOW_URLS = "import os, json; print(json.dumps([os.getenv(v + '_BASE_URL') for v in ('OPENAI', 'ANTHROPIC')]))"
+
+
+def wrap(tmp_path, code, *flags, env=None):
+    return run("run", "--log-file", tmp_path / "log", *flags, "--", sys.executable, "-c", code, env=env)
+
+
+def test_each_vendors_key_goes_only_to_that_vendor(model, tmp_path):
+    other = ModelServer()
+    for server in (model, other):
+        server.script(Answer([b'{"data": []}']))
+    env = {"OPENAI_BASE_URL": model.url, "ANTHROPIC_BASE_URL": other.url.replace("/v1", "/claude")}
+    done = wrap(tmp_path, BOTH_SDKS, env=env)
+    other.close()
+    assert done.returncode == 0, done.stderr
+    [first], [second] = model.asked, other.asked
+    assert (first.path, "openai-key" in str(first.headers)) == ("/v1/models", True)
+    assert (second.path, "anthropic-key" in str(second.headers)) == ("/claude/v1/models", True)
+    assert [json.loads(line)["upstream"] for line in (tmp_path / "log").read_text().splitlines()] == [
+        "openai",
+        "anthropic",
+    ]
+
+
+@pytest.mark.parametrize(("apis", "anthropic_too"), [("", False), ('apis = ["chat", "messages"]', True)])
+def test_anthropic_clients_are_pointed_only_at_an_upstream_that_asks_for_them(model, tmp_path, apis, anthropic_too):
+    (tmp_path / "c.toml").write_text(f'[[upstreams]]\nurl = "{model.url}"\n{apis}')
+    openai, anthropic = json.loads(wrap(tmp_path, SHOW_URLS, "--config", tmp_path / "c.toml").stdout)
+    assert anthropic == (openai.removesuffix("/v1") if anthropic_too else None)
+
+
+def test_the_exit_status_passes_through_and_standard_output_is_the_commands_alone(model, tmp_path):
+    done = wrap(tmp_path, "print('mine'); exit(7)", "--upstream", model.url)
+    assert (done.returncode, done.stdout) == (7, "mine\n")
+
+
+def test_a_missing_command_is_named(model, tmp_path):
+    done = run("run", "--upstream", model.url, "--log-file", tmp_path / "log", "--", "no-such-agent")
+    assert (done.returncode, "cannot run no-such-agent" in done.stderr) == (127, True)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=str)
+def test_signals_reach_the_command(model, tmp_path, number):
+    agent = (
+        f"import signal, time, urllib.request as web, os; signal.signal({number.value}, lambda *_: exit(9));"
+        "web.urlopen(os.environ['OPENAI_BASE_URL'] + '/models'); print(flush=True); time.sleep(30)"
+    )
+    model.script(Answer([b"{}"]))
+    argv = [COMMAND, "run", "--upstream", model.url, "--log-file", tmp_path / "log", sys.executable, "-c", agent]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, env=environment(), start_new_session=True) as process:
+        process.stdout.readline()
+        process.send_signal(number)
+        assert process.wait(20) == 9

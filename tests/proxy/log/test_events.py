@@ -1,0 +1,68 @@
+"""How much of a call or a result reaches the log."""
+
+import json
+
+import pytest
+
+from proxy.config.model import Log
+from proxy.log import events, lines
+from transforms.calls import Call
+from transforms.request import Entry
+
+SECRET = "sk-" + "Ab3d" * 8
+
+
+def logged(text, **log):
+    return events.tool_call(Call("c1", "t", text), Log(**log), blocked=False)
+
+
+def test_arguments_with_no_secret_keep_their_spelling():
+    event = logged('{ "key" : 1.50 }')
+    assert (event["arguments"], "redacted" in event) == ('{ "key" : 1.50 }', False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"a": SECRET}),
+        json.dumps({"a": SECRET}).replace("s", "\\u0073"),
+        f'{{"a": "{SECRET}", "a": 1}}',
+        f'{{"a": "{SECRET}',
+        json.dumps(json.dumps({"password": SECRET[3:]})),
+    ],
+    ids=["plain", "escaped", "key twice", "cut off", "double-encoded"],
+)
+def test_a_secret_is_masked_and_the_event_says_so(text):
+    event = logged(text)
+    assert (SECRET[3:] in json.dumps(event), event["redacted"]) == (False, True)
+    assert SECRET[3:] in logged(text, redact=False)["line"]
+
+
+def test_values_or_all_arguments_can_be_left_out():
+    keys, none = logged('{"path": "x"}', arguments="keys"), logged('{"path": "x"}', arguments="none")
+    assert (keys["line"], keys["arguments"]) == ('→ t: path="…"', '{"path":"…"}')
+    assert (none["line"], none["arguments"]) == ("→ t", None)
+
+
+def test_long_arguments_are_cut_at_a_character_and_say_so():
+    event = logged('{"a":"ééé"}', max_argument_bytes=9)
+    assert (event["arguments"], event["cut"]) == ('{"a":"é', True)
+
+
+def test_a_result_is_only_measured_unless_a_preview_is_asked_for():
+    result = Entry("result", f"é\n{SECRET}", "c1")
+    assert events.tool_result(result, "t", 38.2, Log())["line"] == "← t: 38 B in 38 ms"
+    assert events.tool_result(result, "t", None, Log(results="preview"))["line"] == '← t: 38 B "é\\n[redacted]"'
+
+
+def test_a_line_of_the_log_holds_nothing_that_breaks_lines_or_drives_a_terminal():
+    hostile = "a\n\x1b\x7f\x85\x9b\u2028\u202e\ud83dé"
+    _, text = lines.render([{"timestamp": 1.5, "level": "info", "event": "e", "text": hostile}])
+    assert text.decode()[:-1].isprintable()
+    assert json.loads(text) == {
+        "v": 1,
+        "timestamp": "1970-01-01T00:00:01.500Z",
+        "level": "info",
+        "event": "e",
+        "text": hostile,
+    }

@@ -1,0 +1,102 @@
+"""What the README, the docs and config/ show really works."""
+
+import json
+import os
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import jsonschema_rs
+import msgspec
+import pytest
+
+from proxy.config.model import Client, Log, Server, Upstream
+from proxy.config.schema import config_schema
+from proxy.config.source import Source
+from proxy.relay.errors import STATUSES
+from tests.support.model_server import Answer
+from tests.support.toolbooth import COMMAND, Toolbooth, run
+from transforms.policy.rules import Rule
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+# Other programs' TOML is told apart by having none of toolbooth's tables.
+SHOWN = [
+    pytest.param(text, id=page.name)
+    for page in PAGES
+    for text in blocks(page, "toml")
+    if re.search(r"^\[+(server|log|upstreams|clients|rules)\]", text, re.MULTILINE)
+]
+EXAMPLES = [pytest.param(file.read_text(), id=file.name) for file in sorted(ROOT.glob("config/**/*.toml"))]
+
+
+@pytest.mark.parametrize("text", SHOWN + EXAMPLES)
+def test_every_config_loads_and_fits_the_schema(text):
+    assert Source().settings(text, with_env=False).warnings() == []
+    jsonschema_rs.validate(json.loads(config_schema()), tomllib.loads(text))
+
+
+def test_the_schema_file_is_in_step():
+    assert (ROOT / "config/toolbooth.schema.json").read_text() == config_schema()
+
+
+def test_the_reference_has_every_key_and_error():
+    keys = [field.name for table in (Server, Log, Upstream, Client, Rule) for field in msgspec.structs.fields(table)]
+    assert [key for key in keys if f"`{key}`" not in (ROOT / "docs/config.md").read_text()] == []
+    reference = (ROOT / "docs/commands.md").read_text()
+    assert [code for code, status in STATUSES.items() if f"| {status} | `{code}` |" not in reference] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_library_example_holds():
+    [example] = blocks(ROOT / "docs/commands.md", "python")
+    names = {}
+    exec(example, names)
+    assert names["found"].name == "glob"
+
+
+def readme_command(start):
+    lines = "".join(blocks(ROOT / "README.md", "sh")).splitlines()
+    return shlex.split(next(line for line in lines if line.startswith(start)), comments=True)
+
+
+def test_the_readmes_make_targets_exist():
+    for target in ("demo", "test"):
+        assert f"\n{readme_command(f'make {target}')[1]}:" in (ROOT / "Makefile").read_text()
+
+
+def test_the_readmes_run_command(model, tmp_path):
+    (tmp_path / "agent.py").write_text(
+        "import os, urllib.request as web\nprint(web.urlopen(os.environ['OPENAI_BASE_URL'] + '/models').status)"
+    )
+    path = f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {"OPENAI_BASE_URL": model.url, "PATH": path, "TMPDIR": str(tmp_path)}
+    model.script(Answer([b"{}"]))
+    done = run(*readme_command("toolbooth run")[1:], cwd=tmp_path, env=env)
+    assert (done.returncode, done.stdout, model.asked[0].path) == (0, "200\n", "/v1/models")
+
+
+def test_the_readmes_serve_command_and_policy(model, tmp_path):
+    flags = [model.url if word.startswith("https:") else word for word in readme_command("toolbooth serve")[2:]]
+    proxy = Toolbooth(tmp_path, *flags, config=blocks(ROOT / "README.md", "toml")[0])
+    try:
+        call = {"id": "c1", "type": "function", "function": {"name": "bash", "arguments": '{"command": "rm -rf /"}'}}
+        model.script(Answer([json.dumps({"choices": [{"index": 0, "message": {"tool_calls": [call]}}]}).encode()]))
+        reply = proxy.post("/v1/chat/completions", {"messages": [], "tools": [{"function": {"name": "bash"}}]})
+        lines = [event["line"] for event in proxy.events(of=reply) if "line" in event]
+    finally:
+        proxy.stop()
+    assert model.asked[0].json["tool_choice"] == "required"
+    assert lines == blocks(ROOT / "README.md", "text")[0].splitlines()[-2:]
