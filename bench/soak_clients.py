@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+import socket
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -52,7 +53,8 @@ class Crowd:
     expected: dict[str, Scenario] = field(default_factory=dict)
 
     async def run(self, streams: int, until: float) -> None:
-        connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(total=120)
+        connector = aiohttp.TCPConnector(limit=0, socket_factory=_narrow_socket)
+        timeout = aiohttp.ClientTimeout(total=120)
         async with aiohttp.ClientSession(connector=connector, timeout=timeout, headers=self.proxy.headers) as session:
             await asyncio.gather(*(self._client(session, random.Random(seed), until) for seed in range(streams)))
 
@@ -101,3 +103,10 @@ async def _leave_early(reply: aiohttp.ClientResponse, got: bytearray, events: in
         while got.count(b"\n\n") < events and not reply.content.at_eof():
             async with asyncio.timeout(2):
                 got += await reply.content.readany()
+
+
+def _narrow_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Left alone, the kernel can grow a receive buffer until a whole flood fits, and then nothing stalls."""
+    client = socket.socket(*address[:3])
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 17)
+    return client

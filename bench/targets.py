@@ -39,6 +39,8 @@ NGINX = Target(
     """
 daemon off;
 master_process off;
+# The namespace has no other user to give the temporary folder to.
+user root;
 pid {folder}/pid;
 error_log stderr crit;
 events { worker_connections 8192; }

@@ -118,7 +118,10 @@ class _Scripts:
 
 
 async def _read_request(reader: asyncio.StreamReader) -> bytes:
-    if length := _LENGTH.search(await reader.readuntil(b"\r\n\r\n")):
+    head = await reader.readuntil(b"\r\n\r\n")
+    if not head.startswith(b"POST"):
+        return b""
+    if length := _LENGTH.search(head):
         return await reader.readexactly(int(length[1]))
     pieces = []
     while size := int(await reader.readuntil(), 16):
@@ -132,6 +135,7 @@ async def _converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) 
     with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
         while model := _MODEL.search(await _read_request(reader)):
             await getattr(scripts, model[1].decode())()
+        writer.write(b"HTTP/1.1 404 Not Found\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
 
 
 def _serve(listener: socket.socket) -> None:
