@@ -15,7 +15,7 @@ text { font: 13px system-ui, sans-serif; fill: #1f2328 } .title { font-weight: 6
 """
 
 
-def draw(multiples: dict[str, dict[str, float]], units: dict[str, str]) -> str:
+def draw(multiples: dict[str, dict[str, float]]) -> str:
     """One panel per workload, two abreast, each on a linear scale of its own."""
     panel_height = (max(map(len, multiples.values())) + 2) * _ROW
     width, height = 2 * _PANEL_WIDTH, 48 + (len(multiples) + 1) // 2 * panel_height
@@ -24,13 +24,11 @@ def draw(multiples: dict[str, dict[str, float]], units: dict[str, str]) -> str:
         "<title>Cost as a multiple of nginx's</title>",
         f"<style>{_STYLE}</style>",
         f'<rect class="paper" width="{width}" height="{height}" rx="6"/>',
-        '<text class="note" x="16" y="26">Cost as a multiple of nginx\'s. Shorter is better.</text>',
+        '<text class="note" x="16" y="26">CPU per request and added latency, as multiples of nginx\'s.</text>',
     ]
     for n, (workload, bars) in enumerate(multiples.items()):
         parts.append(f'<g transform="translate({16 + n % 2 * _PANEL_WIDTH} {58 + n // 2 * panel_height})">')
-        parts.append(
-            f'<text><tspan class="title">{workload}</tspan><tspan class="note" dx="8">{units[workload]}</tspan></text>'
-        )
+        parts.append(f'<text class="title">{workload}</text>')
         for row, (name, multiple) in enumerate(bars.items(), 1):
             parts.append(_bar(name, multiple, max(1, _BAR_WIDTH * multiple / max(bars.values())), row * _ROW))
         parts.append("</g>")

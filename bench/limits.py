@@ -20,6 +20,7 @@ _CAP_BYTES = 512 * MB
 _QUICK_SECONDS = 10
 _MAX_CONCURRENT = 100
 _TOO_LARGE, _OVERLOADED = "413 `request_too_large`", "503 `overloaded`"
+_BAD_GATEWAY = "502 `upstream_error`"
 _WHOLE, _CUT = "relayed whole", "cut"
 
 
@@ -68,11 +69,13 @@ TRIALS = [
     Trial("A reply event of 1 GB, no rule", _asking("oversized_event"), (_WHOLE,), ""),
     Trial("A reply event of 1 GB", _asking("oversized_event"), (_CUT,)),
     Trial("A gzip reply that unpacks to 1 GB, no rule", _asking("oversized_gzip", stream=False), (_WHOLE,), ""),
-    Trial("A gzip reply that unpacks to 1 GB", _asking("oversized_gzip", stream=False), ("502 `upstream_error`", _CUT)),
+    Trial("A gzip reply that unpacks to 1 GB", _asking("oversized_gzip", stream=False), (_BAD_GATEWAY,)),
     Trial(
         "One more than `max_concurrent`", _one_too_many, (_OVERLOADED,), f"[server]\nmax_concurrent = {_MAX_CONCURRENT}"
     ),
-    Trial("A 20 MB request of 8 million arrays", _sending(_many_values), (_TOO_LARGE, _OVERLOADED)),
+    Trial("A 20 MB request of 8 million arrays", _sending(_many_values), (_TOO_LARGE,)),
+    Trial("A 20 MB reply event of 8 million arrays, no rule", _asking("many_values"), (_WHOLE,), ""),
+    Trial("A 20 MB reply event of 8 million arrays", _asking("many_values"), (_CUT,)),
     Trial("Eight 100 MB requests at once", _many_large, (_OVERLOADED, _WHOLE)),
 ]
 

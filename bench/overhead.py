@@ -67,4 +67,4 @@ def run(rounds: int, seconds: float, *, with_peers: bool, write: bool) -> None:
     method = f"Rounds: {rounds}, of {seconds:g} s per workload. Run on {report.machine()}, {versions}."
     report.publish("overhead", f"{report.table(['', *names], rows)}\n\n{method}", write=write)
     if write:
-        report.PAGE.with_suffix(".svg").write_text(chart.draw(multiples, _UNITS))
+        report.PAGE.with_suffix(".svg").write_text(chart.draw(multiples))

@@ -99,6 +99,10 @@ class _Scripts:
         start = _chunk(b'data: {"choices":[{"index":0,"delta":{"content":"')
         await self._stream([start, *[_chunk(b"a" * MB)] * (OVERSIZED_REPLY_BYTES // MB), _chunk(b'"}}]}\n\n'), _END])
 
+    async def many_values(self) -> None:
+        event = b'data: {"choices":[],"extra":[%b0]}\n\n' % (b"[[]]," * (4 * MB))
+        await self._stream([_chunk(event), *_chunks(1, 2)])
+
     async def oversized_gzip(self) -> None:
         start, middle, end = map(gzip.compress, (b'{"choices":[{"message":{"content":"', b"a" * MB, b'"}}]}'))
         self._json(start + middle * (OVERSIZED_REPLY_BYTES // MB) + end, b"content-encoding: gzip\r\n")
