@@ -78,7 +78,9 @@ class Redactor:
         if depth > _MAX_DEPTH:
             return self._mask()
         if isinstance(value, list):
-            return [self.value(item, depth + 1) for item in value]
+            # In a command line a flag names the item after it.
+            flags = [item if as_text(item).startswith("--") else "" for item in value]
+            return [self._member(flag, item, depth) for flag, item in zip(["", *flags], value, strict=False)]
         if not isinstance(value, dict):
             return value
         # Headers and variables often come as {"name": "Authorization", "value": "…"}.

@@ -62,11 +62,6 @@ class Gate(Watch):
         return self._held_bytes + len(self._framing.pending) > 1 << 19 and self._framing.decoder is not None
 
     @property
-    def kept_back(self) -> bool:
-        """Whether the reply was given up on while its calls still waited."""
-        return self.report is None and not self.unwatched
-
-    @property
     def text(self) -> str:
         return self._reader.text().whole()
 

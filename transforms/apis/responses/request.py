@@ -187,4 +187,5 @@ def _error_result(call: Object, text: str) -> Object | None:
 
 
 def add_exchange(body: RequestBody, said: str, told: str) -> None:
-    body.set("input", _items(body.get("input")) + exchange(said, told))
+    # llama.cpp refuses an assistant item that has no type.
+    body.set("input", _items(body.get("input")) + [{"type": "message"} | item for item in exchange(said, told)])

@@ -1,0 +1,60 @@
+import json
+import select
+import socket
+
+import pytest
+
+from tests.transforms.wire.apis import CHAT, RESPONSES
+from tests.transforms.wire.driver import read_request
+from transforms.calls import Call
+from transforms.policy.schema import Declarations
+
+LIMIT = {"properties": {"n": {"$ref": "#/$defs/n"}}, "required": ["n"], "$defs": {"n": {"type": "integer"}}}
+
+
+def misfit(schema, arguments, name="tool"):
+    tool = {"type": "function", "function": {"name": "tool", "parameters": schema}}
+    return Declarations(read_request(CHAT, CHAT.request(tools=[tool]))).misfit(Call("id", name, arguments))
+
+
+@pytest.mark.parametrize(
+    ("schema", "arguments", "reason"),
+    [
+        (LIMIT, '{"n": 1}', None),
+        (LIMIT, '{"n": 123456789012345678901234567890}', None),
+        (LIMIT, '{"n": "hunter2"}', "do not fit"),
+        (LIMIT, "", "required"),
+        (LIMIT, '{"n": "x", "n": 1}', "twice"),
+        (LIMIT, "[]", "not a JSON object"),
+        (LIMIT, '{"n":' + "[" * 200 + "]" * 200 + "}", "too deeply"),
+        (None, '{"any": 1}', None),
+        ({"type": "nonsense"}, "{}", "not valid"),
+        ({"additionalProperties": False, "properties": {}}, '{"hunter2": 1}', "do not fit"),
+        ({"properties": {"to": {"format": "email"}}}, '{"to": "x"}', None),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_arguments_must_fit_and_are_never_quoted(schema, arguments, reason):
+    found = misfit(schema, arguments)
+    assert found is None if reason is None else reason in found and "hunter2" not in found
+
+
+def test_an_undeclared_tool_is_a_misfit_unless_the_server_holds_the_tools():
+    assert "no such tool" in misfit(LIMIT, "{}", name="other")
+    request = read_request(RESPONSES, RESPONSES.request(previous_response_id="r0"))
+    assert Declarations(request).misfit(Call("id", "other", "{}")) is None
+
+
+def test_no_ref_is_fetched_from_a_server():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        assert "another document" in misfit({"$ref": f"http://127.0.0.1:{listener.getsockname()[1]}/s.json"}, "{}")
+        assert not select.select([listener], [], [], 0)[0]
+
+
+def test_no_ref_is_read_from_a_file(tmp_path):
+    (tmp_path / "s.json").write_text(json.dumps({"type": "object"}))
+    assert "another document" in misfit({"$ref": (tmp_path / "s.json").as_uri()}, "{}")
+
+
+def test_a_schema_that_refers_only_to_itself_ends():
+    assert "required" in misfit({"allOf": [{"$ref": "#"}], "required": ["n"]}, "{}")

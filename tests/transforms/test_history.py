@@ -1,0 +1,63 @@
+import pytest
+
+from tests.transforms.wire.apis import BASH, CHAT, GLOB, Result, Said
+from tests.transforms.wire.driver import read_request
+from transforms.history import conversation_id, read_history
+
+STEP = [GLOB, Result(GLOB.id)]
+
+
+def history_of(wire, *entries, **extra):
+    return read_history(read_request(wire, wire.request(entries, **extra)))
+
+
+@pytest.mark.parametrize(
+    ("entries", "has_result"),
+    [
+        (["Go."], False),
+        (["Go.", *STEP], True),
+        (["Go.", *STEP, "A reminder from the client."], True),
+        (["Go.", *STEP, Said("Done."), " "], True),
+        (["Go.", *STEP, Said("Done."), "Again."], False),
+        (["Go.", *STEP, Said("Done."), {"role": "user", "content": [{"type": "image"}]}], False),
+    ],
+)
+def test_where_a_turn_starts(wire, entries, has_result):
+    assert history_of(wire, *entries).turn_has_result is has_result
+
+
+def test_only_results_after_the_models_last_message_are_fresh(wire):
+    history = history_of(wire, "Go.", *STEP, BASH, Result(BASH.id, "gone"))
+    assert [(result.content, call.name) for result, call in history.fresh] == [("gone", "bash")]
+    assert history_of(wire, "Go.", *STEP, Said("Done.")).fresh == []
+
+
+def test_missing_and_orphan_results(wire):
+    history = history_of(wire, "Go.", GLOB, BASH, Result(GLOB.id), Result("stray"))
+    assert ([call.id for call in history.missing], [result.id for result in history.orphans]) == ([BASH.id], ["stray"])
+
+
+def test_a_reused_id_belongs_to_its_newest_call(wire):
+    history = history_of(wire, "Go.", GLOB, "Well?", BASH._replace(id=GLOB.id), Result(GLOB.id))
+    assert ([call.name for call in history.missing], history.fresh[0][1].name) == (["glob"], "bash")
+
+
+def test_legacy_results_pair_by_name():
+    call = {"role": "assistant", "function_call": {"name": "glob", "arguments": "{}"}}
+    history = history_of(CHAT, "Go.", call, {"role": "function", "name": "glob", "content": "ok"})
+    assert (history.missing, history.orphans, history.turn_has_result) == ([], [], True)
+
+
+def test_a_conversation_keeps_its_id_as_it_grows(wire):
+    def identify(client, *entries):
+        return conversation_id(client, read_request(wire, wire.request(entries)).history)
+
+    assert identify("ci", "Go.") == identify("ci", "Go.", *STEP, "More.")
+    assert len({identify("ci", "Go."), identify(None, "Go."), identify("ci", "\ud83d")}) == 3
+
+
+def test_content_nested_as_deeply_as_json_allows_is_read(wire):
+    content = []
+    for _ in range(1000):
+        content = [content]
+    assert history_of(wire, "Go.", {"role": "user", "content": content}).turn_start == 1

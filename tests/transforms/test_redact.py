@@ -1,0 +1,67 @@
+import json
+
+import pytest
+
+from transforms.redact import MASK, Redactor, may_hold_secret
+
+# Put together here, so that no scanner takes this file for a leak.
+BODY = "Ab1" * 12
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        *("sk-%s", "sk-ant-api03-%s", "ghp_%s", "github_pat_%s", "hf_%s", "xoxb-%s", "AIza%s", "eyJ%s.abcdefgh.sig"),
+        "curl -H 'Authorization: Bearer %s' https://example.test",
+        "curl -u me:%s example.test",
+        "postgres://me:%s@db/app",
+        "export API_KEY=%s",
+        "login --password %s",
+        "https://example.test/?access_token=%s&page=2",
+        '{"client_secret": "%s"}',
+        "-----BEGIN RSA PRIVATE KEY-----\n%s",
+    ],
+)
+def test_a_secret_is_found_by_its_shape_or_label(template):
+    redactor, text = Redactor(1000), template % BODY
+    masked = redactor.text(text)
+    assert BODY not in masked and MASK in masked
+    assert redactor.found and may_hold_secret(json.dumps(text))
+
+
+@pytest.mark.parametrize(
+    ("value", "masked"),
+    [
+        ({"Password": "x", "user": "me"}, {"Password": MASK, "user": "me"}),
+        ({"env": [{"apiKey": 1234}]}, {"env": [{"apiKey": MASK}]}),
+        ({"name": "Authorization", "value": "x"}, {"name": "Authorization", "value": MASK}),
+        (["login", "--password", "x", "--user", "me"], ["login", "--password", MASK, "--user", "me"]),
+    ],
+)
+def test_a_secret_is_found_by_the_name_that_it_is_under(value, masked):
+    assert Redactor(1000).value(value) == masked
+
+
+def test_ordinary_arguments_are_left_alone():
+    value = {
+        "max_tokens": 5,
+        "next_page_token": "abc",
+        "password": "",
+        "key": "name",
+        "text": "a basic task-management risk-assessment for me@example.test; docker run -u 1000:1000 x",
+    }
+    redactor = Redactor(1000)
+    assert (redactor.value(value), redactor.found) == (value, False)
+
+
+def test_a_secret_that_straddles_the_limit_is_still_masked():
+    assert "Ab1" not in Redactor(20).text(f"0123456789 sk-{BODY}")
+
+
+def test_an_escape_cannot_hide_a_name_from_the_quick_scan():
+    assert may_hold_secret('{"p\\u0061ssword": "x"}')
+    assert not may_hold_secret('{"pattern": "*.c"}')
+
+
+def test_what_is_nested_too_deeply_to_search_is_masked():
+    assert MASK in str(Redactor(1000).value(json.loads("[" * 200 + "]" * 200)))
