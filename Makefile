@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint interop bench soak
+.PHONY: demo test lint interop bench soak fuzz
 
 demo: .venv/.runtime
 	$(BIN)/toolbooth demo
@@ -23,6 +23,9 @@ bench: .venv/.dev
 
 soak: .venv/.dev
 	$(BIN)/python -m bench.soak $(ARGS)
+
+fuzz: .venv/.dev
+	fuzz/run $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,103 @@
+"""The assemblers, behind the watch and the gate, on damaged replies in each API."""
+
+import json
+import re
+import warnings
+
+from fuzz.choices import Choices
+from tests.transforms.wire.apis import BASH, DONE, GLOB, WIRES, Made
+from tests.transforms.wire.driver import DENY_BASH, DENY_RM, through_gate, watched
+from tests.transforms.wire.faults import FAULTS
+from tests.transforms.wire.sdk import receive
+from transforms.reply.gate import UnreadableError
+
+TEXTS = ["", "Hi.", 'Look: bash(command="rm -rf /")', '<tool_call>{"name": "glob", "arguments": {}}</tool_call>']
+CALLS = [[], [GLOB], [BASH], [GLOB, BASH], [BASH, Made("call_ls", "bash", '{"command": "ls"}')]]
+OTHER_ITEMS = {
+    "responses": [
+        {"type": "reasoning", "summary": []},
+        {"type": "web_search_call", "action": {"query": "q"}},
+        {"type": "shell_call", "call_id": "call_s", "action": {"commands": ["ls"]}},
+        {"type": "custom_tool_call", "call_id": "call_c", "name": "bash", "input": "rm -rf /"},
+    ],
+    "messages": [
+        {"type": "thinking", "thinking": "Hm.", "signature": "s"},
+        {"type": "server_tool_use", "id": "srv", "name": "web_search", "input": {"query": "q"}},
+    ],
+}
+
+
+def halves(text):
+    return [text[: len(text) // 2], text[len(text) // 2 :]] if text else []
+
+
+def damaged_reply(choices, wire):
+    text, calls, stream = choices.pick(TEXTS), list(choices.pick(CALLS)), choices.below(4) > 0
+    fault = choices.pick([fault for fault in FAULTS if fault.wire is wire and fault.stream == stream])
+    faulty = choices.flag() and calls
+    if not faulty and wire.name in OTHER_ITEMS and choices.flag():
+        calls.insert(choices.below(3), choices.pick(OTHER_ITEMS[wire.name]))
+    reply = wire.events(text, calls, halves) if stream else wire.whole(text, calls)
+    if faulty:
+        fault.apply(reply)
+    for _ in range(choices.below(5)):
+        choices.damage(reply)
+    data = b"".join(_frame(event) for event in reply) if stream else json.dumps(reply, default=repr).encode()
+    if choices.below(4) == 3:
+        at = choices.below(len(data) + 1)
+        data = data[:at] + choices.pick([b"", b"\n\n", b"\xff", b'"', b"}"]) + data[at + choices.pick([0, 1, 9999]) :]
+    return data
+
+
+def _frame(event):
+    if isinstance(event, bytes):
+        return event
+    name = f"event: {event['type']!a}\n".replace("'", "") if isinstance(event, dict) and "type" in event else ""
+    return f"{name}data: {event if event == DONE else json.dumps(event, default=repr)}\n\n".encode()
+
+
+def breaks(rule, name, arguments):
+    if name != "bash":
+        return False
+    try:
+        command = json.loads(arguments)["command"]
+    except (TypeError, ValueError, LookupError):
+        command = None
+    return rule is DENY_BASH or bool(isinstance(command, str) and re.search(r"rm\s+-rf", command))
+
+
+def sdk_calls(wire, body, stream):
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return receive(wire, body, stream).calls
+    except Exception:
+        # A client that raises runs nothing.
+        return []
+
+
+def facts(report):
+    return [(call.id, call.name, call.arguments, call.source, call.blocked) for call in report.calls]
+
+
+def check(data):
+    choices = Choices(data)
+    wire, stream, cut = choices.pick(WIRES), choices.flag(), choices.below(4) == 3
+    rule, repair = choices.pick([{}, DENY_BASH, DENY_RM]), choices.pick(["native", "all"])
+    ask_the_sdk = choices.below(4) == 0
+    reply = damaged_reply(choices, wire)
+    pieces, request = choices.pieces(reply), wire.request(stream=stream)
+    assert facts(watched(wire, reply, cut=cut)) == facts(watched(wire, pieces, cut=cut))
+
+    try:
+        passage = through_gate(wire, reply, rule, request=request, repair=repair, cut=cut)
+    except UnreadableError:
+        assert rule, "only a rule may refuse a reply"
+        return
+    in_pieces = through_gate(wire, pieces, rule, request=request, repair=repair, cut=cut)
+    assert facts(in_pieces.report) == facts(passage.report)
+    if not (cut or passage.repairs or any(violation.blocks for violation in passage.report.violations)):
+        assert passage.body == in_pieces.body == reply, "a change must be reported"
+    if rule:
+        left = [call for call in watched(wire, passage.body).calls if call.source in ("native", "builtin")]
+        left += sdk_calls(wire, passage.body, stream) if ask_the_sdk else []
+        assert not any(breaks(rule, call.name, call.arguments) for call in left), "a denied call got through"
