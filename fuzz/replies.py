@@ -1,5 +1,6 @@
 """The assemblers, behind the watch and the gate, on damaged replies in each API."""
 
+import copy
 import json
 import re
 import warnings
@@ -40,6 +41,8 @@ def damaged_reply(choices, wire):
     reply = wire.events(text, calls, halves) if stream else wire.whole(text, calls)
     if faulty:
         fault.apply(reply)
+    # Parts of it are constants, which the next input needs whole.
+    reply = copy.deepcopy(reply)
     for _ in range(choices.below(5)):
         choices.damage(reply)
     data = b"".join(_frame(event) for event in reply) if stream else json.dumps(reply, default=repr).encode()
