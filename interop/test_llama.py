@@ -31,11 +31,11 @@ def llama(tmp_path_factory):
 
 @pytest.fixture
 def talk(llama, launch, api, streamed, tmp_path):
-    """talk(*flags, steps=, **upstream): the replies as the SDK assembled them, and the log."""
+    """talk(*flags, steps=, rules=, **upstream): the replies as the SDK assembled them, and the log."""
 
-    def run(*flags, steps=1, **upstream):
+    def run(*flags, steps=1, rules="", **upstream):
         keys = "\n".join(f'{key} = "{value}"' for key, value in {"url": llama, **upstream}.items())
-        toolbooth = launch(*flags, config=f"[[upstreams]]\n{keys}")
+        toolbooth = launch(*flags, config=f"[[upstreams]]\n{keys}\n{rules}")
         request, history = weather.question(api)
         job = {"api": api, "streamed": streamed, "request": request, "history": history}
         job |= {"steps": steps, "result": weather.RESULT}
@@ -71,7 +71,7 @@ def test_with_repair_the_sdk_reads_a_call_and_an_answer(talk):
 def test_the_call_that_comes_despite_none_is_blocked(talk, api):
     [reply], log = talk("--tool-choice", "none", repair="all")
     assert reply["calls"] == []
-    assert reply["text"].startswith("[toolbooth] blocked get_weather")
+    assert reply["text"].lstrip().startswith("[toolbooth] blocked get_weather")
     assert weather.CITY not in reply["text"]
     # In Messages the server ignores `none`. Elsewhere it only stops parsing, so the call leaks as text.
     source = "native" if api == "messages" else "text"
@@ -95,3 +95,11 @@ def test_an_agent_under_required_still_ends(talk):
     assert asked["calls"] == [WEATHER_CALL]
     assert weather.RESULT in answered["text"]
     assert log.choices() == ["injected", "released"]
+
+
+def test_the_server_accepts_a_retry(talk):
+    rules = '[[rules]]\nname = "no-weather"\ndeny = ["get_weather"]\nretries = 1'
+    [reply], log = talk(rules=rules)
+    assert WEATHER_CALL not in reply["calls"]
+    assert log.fields("policy_violation", "tool", "action")[0] == ("get_weather", "retried")
+    assert log.fields("request", "attempts") == [(2,)]

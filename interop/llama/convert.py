@@ -66,8 +66,8 @@ def add_weights(writer, config, safetensors):
     for name, weights in tensors(safetensors):
         if heads := rotated.get(name.split(".")[-2]):
             weights = interleave(weights, heads)
-        kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), gguf.quantize(weights, kind), raw_dtype=kind)
+        # Not quantised: conda-forge's build uses no AVX, and without it float32 is the fastest.
+        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weights)
 
 
 def main(path):

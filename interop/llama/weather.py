@@ -15,7 +15,9 @@ def question(api):
     history = []
     for city, weather in _EXAMPLES.items():
         history += [_ask(city), *example(f"call_{city}", {"city": city}, weather)]
-        history.append({"role": "assistant", "content": f"It is {weather} in {city}."})
+        # In Responses this server refuses an assistant message that has no type.
+        typed = {"type": "message"} if api == "responses" else {}
+        history.append(typed | {"role": "assistant", "content": f"It is {weather} in {city}."})
     return {"model": "smol"} | request, [*history, _ask(CITY)]
 
 
