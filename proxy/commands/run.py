@@ -10,7 +10,6 @@ import sys
 import tempfile
 from collections import deque
 from typing import Any
-from urllib.parse import urlsplit
 
 import click
 import uvloop
@@ -70,9 +69,11 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
 def _front(variable: str) -> Upstream:
     name, default = _VENDORS[variable]
     url = os.environ.get(variable, "").strip().rstrip("/") or default
+    if variable == _ANTHROPIC:
+        # Anthropic's SDKs add /v1 to this variable, and npm's `ai` does not. Both work if the upstream ends in it.
+        url = url.removesuffix("/v1") + "/v1"
     try:
-        # Anthropic's clients add /v1 themselves, and the relay takes it off for an upstream that has a path.
-        return Upstream(url + "/v1" * (variable == _ANTHROPIC and bool(urlsplit(url).path)), name)
+        return Upstream(url, name)
     except ValueError as error:
         raise BadInput(f"{variable}: {error}") from None
 

@@ -66,3 +66,12 @@ def test_signals_reach_the_command(model, tmp_path, number):
         process.stdout.readline()
         process.send_signal(number)
         assert process.wait(20) == 9
+
+
+@pytest.mark.parametrize("given", ["", "/v1"])
+@pytest.mark.parametrize("added", ["", "/v1"])
+def test_an_anthropic_client_works_whether_or_not_it_adds_the_version(model, tmp_path, given, added):
+    agent = f"import os, urllib.request as web; web.urlopen(os.environ['ANTHROPIC_BASE_URL'] + '{added}/models')"
+    model.script(Answer([b"{}"]))
+    wrap(tmp_path, agent, env={"OPENAI_BASE_URL": model.url, "ANTHROPIC_BASE_URL": model.url[:-3] + given})
+    assert [asked.path for asked in model.asked] == ["/v1/models"]
