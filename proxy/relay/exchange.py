@@ -35,7 +35,7 @@ class Exchange:
         self._api = self._route.api if self._method == "POST" else None
         self._record = Record(self._method, self._route.path, self._settings.log)
         self.client = Client(scope, receive, send, self._record.request_id)
-        self._apis = likely_apis(self._route, self.client.headers)
+        self._apis = [self._api] if self._api else likely_apis(self._route, self.client.headers)
         self._upload = Upload(self.client, self._settings.server.max_request_bytes, shared.allowance)
         self._decider = Decider(self._settings, shared.memory, self._record, self.client.headers, scope["server"][1])
         self._forwarder: Forwarder | None = None

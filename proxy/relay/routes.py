@@ -37,19 +37,19 @@ def route_of(raw_path: bytes) -> Route:
     decoded = unquote(path)
     segments = [name for segment in decoded.lower().split("/") if (name := segment.partition(";")[0].strip())]
     plain = "/" + "/".join(segments)
-    near = next((api for api in APIS.values() if plain.endswith(api.path)), None)
-    api = near
-    if near is not None:
-        before = segments[: -near.path.count("/")]
+    api = next((api for api in APIS.values() if plain.endswith(api.path)), None)
+    if api is not None:
+        before = segments[: -api.path.count("/")]
         if len(before) >= 2 and before[-2] in _OWNERS and before[-1] != "v1":
-            api = near = None
-    else:
-        near = next((api for api in APIS.values() if f"{api.path}/" in plain), None)
+            api = None
+    # Only at the top: OpenAI's /threads/ID/messages/ID must not take its key to Anthropic.
+    top = plain.split("/v1/", 1)[-1].lstrip("/")
+    near = next((one for one in APIS.values() if f"/{top}/".startswith(f"{one.path}/")), None)
     return Route(path, plain, api, near, bool(_DOT_SEGMENT.search(decoded)) or not path.startswith("/"))
 
 
 def likely_apis(route: Route, headers: dict[bytes, bytes]) -> list[Api]:
-    """The APIs that a request could belong to. They choose its upstream, and the first its error body."""
+    """The APIs that an uninspected request could belong to. They choose its upstream and its error body."""
     if route.near is not None:
         return [route.near]
     apis = list(APIS.values())

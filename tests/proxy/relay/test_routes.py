@@ -1,6 +1,6 @@
 import pytest
 
-from proxy.relay.routes import route_of
+from proxy.relay.routes import likely_apis, route_of
 
 
 @pytest.mark.parametrize(
@@ -32,3 +32,17 @@ def test_dot_segments_are_seen_however_they_are_spelt(path):
 )
 def test_only_the_version_gives_way_to_the_upstreams_path(path, base, joined):
     assert route_of(path).on(base) == joined
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "apis"),
+    [
+        (b"/v1/threads/t1/messages/m1", {}, ["chat", "responses"]),
+        (b"/v1/anything/a1/messages", {}, ["chat", "responses"]),
+        (b"/v1/responses/r1", {}, ["responses"]),
+        (b"/anthropic/v1/messages/count_tokens", {}, ["messages"]),
+        (b"/v1/models", {b"anthropic-version": b"1"}, ["messages"]),
+    ],
+)
+def test_an_uninspected_request_stays_with_its_vendor(path, headers, apis):
+    assert [api.name for api in likely_apis(route_of(path), headers)] == apis
