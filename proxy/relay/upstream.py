@@ -69,12 +69,22 @@ class Upstreams:
         )
         try:
             if seconds is None or not isinstance(body, bytes):
-                return await sending
-            # aiohttp starts counting silence only once the body is sent, which a stuck server never lets happen.
-            async with asyncio.timeout(seconds):
-                return await sending
+                response = await sending
+            else:
+                # aiohttp starts counting silence only once the body is sent, which a stuck server never lets happen.
+                async with asyncio.timeout(seconds):
+                    response = await sending
         except FAILURES as error:
             raise failure(target, error) from None
+        if response.headers.get("server") == "llama.cpp":
+            _keep_out_of_pool(response)
+        return response
+
+
+def _keep_out_of_pool(response: aiohttp.ClientResponse) -> None:
+    """llama.cpp promises to keep a connection and closes it after a stream, failing the request that took it next."""
+    if response.content_length is None and response.connection and response.connection.protocol:
+        response.connection.protocol.force_close()
 
 
 async def _slices(body: bytes) -> AsyncIterator[bytes]:

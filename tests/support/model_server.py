@@ -45,6 +45,8 @@ class Asked:
     path: str
     headers: Message
     body: bytes
+    # Tells one connection from another.
+    port: int
 
     @property
     def json(self):
@@ -63,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def answer(self):
-        asked = Asked(self.command, self.path, self.headers, b"".join(self.body_pieces()))
+        asked = Asked(self.command, self.path, self.headers, b"".join(self.body_pieces()), self.client_address[1])
         answer = self.server.next_answer(asked)
         if answer.before_headers and not self.wait(answer, answer.before_headers):
             return
