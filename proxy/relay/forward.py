@@ -56,6 +56,7 @@ class Forwarder:
                 continue
             if not retries:
                 self._forget_request()
+            self._check_status(reply)
             if plan is None or not 200 <= reply.status < 300:
                 return await reply.relay(None)
             watcher = self._watcher = self._choose_watcher(plan, reply, withhold)
@@ -84,6 +85,16 @@ class Forwarder:
         )
         fields["upstream_request_id"] = events.label(reply.header(destination.request_id_header))
         return reply
+
+    def _check_status(self, reply: Reply) -> None:
+        answered = f"upstream {self._destination.target.name} answered {reply.status}"
+        if not 100 <= reply.status < 600:
+            raise RelayError("upstream_error", f"{answered}, which is no HTTP status")
+        if self.plan and 300 <= reply.status < 400 and reply.header("location"):
+            if self.plan.judge.blocker is not None:
+                cause = "a rule applies, and the client would follow that redirect round it"
+                raise RelayError("upstream_error", f"{answered}: {cause}. Set the upstream's url to the new address")
+            self._record.fields["unwatched"] = "the reply is a redirect"
 
     def _forget_request(self) -> None:
         self._upload.forget()

@@ -204,3 +204,22 @@ def test_huge_requests_share_one_allowance(launch, model):
     assert (admitted, refused, proxy.post(PATH, {}).status) == (b"HTTP/1.1 100", b"HTTP/1.1 503", 200)
     first.close()
     wait_until(lambda: first_line()[1] == b"HTTP/1.1 100")
+
+
+@pytest.mark.parametrize(("server", "connections"), [("llama.cpp", 2), ("other", 1)])
+def test_no_connection_is_used_again_after_a_stream_from_llama_cpp(launch, model, server, connections):
+    proxy = launch("--upstream", model.url)
+    stream = answer(CHAT, "FIRST and more")
+    stream.headers, resume = (("server", server),), stream.pause_after(b"FIRST")
+    model.script(stream, answer(CHAT, "Hi."))
+    response = proxy.connect("POST", PATH, CHAT.request()).getresponse()
+    resume.set()
+    response.read()
+    assert proxy.post(PATH, CHAT.request()).status == 200
+    assert len({asked.port for asked in model.asked}) == connections
+
+
+def test_a_status_that_http_does_not_have_is_a_502(toolbooth, model):
+    model.script(Answer([b"{}"], status=600))
+    got = toolbooth().post(PATH, CHAT.request())
+    assert (got.status, b"answered 600" in got.body) == (502, True)

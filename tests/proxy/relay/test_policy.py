@@ -168,3 +168,10 @@ def test_a_huge_request_and_reply_take_the_same_path(toolbooth, model, stream):
     turn = ask(proxy, CHAT, CHAT.request(["y" * 2_000_000], stream=stream))
     assert (turn.calls, json.loads(model.asked[0].body)["tool_choice"]) == ([big], "required")
     assert [event.get("cut") for event in proxy.events("tool_call", of=turn)] == [None, True]
+
+
+@pytest.mark.parametrize("status", [303, 307, 308])
+def test_a_redirect_cannot_lead_the_client_round_a_rule(toolbooth, model, status):
+    model.script(Answer([], status=status, headers=(("location", model.url + "/chat/completions"),)))
+    got = toolbooth(config=GUARD).post(PATHS["chat"], CHAT.request())
+    assert (got.status, got.headers["location"], b"redirect" in got.body) == (502, None, True)
