@@ -11,6 +11,8 @@ from transforms.printable import printable, shorten
 from transforms.request import Request, Tool
 
 _MAX_DEPTH = 100
+# Finding the place tries every branch of a recursive union at every level, which is exponential in the depth.
+_MAX_EXPLAINED_DEPTH = 4
 _MAX_CACHED_BYTES = 1 << 16
 
 
@@ -40,8 +42,10 @@ def _misfit(schema: bytes | None, arguments: str) -> str | None:
     value = parse_arguments(arguments)
     if value is None:
         return "its arguments are not a JSON object"
-    if fault := _unreadable(value):
-        return fault
+    try:
+        depth = _depth(value)
+    except ValueError as error:
+        return str(error)
     if schema is None:
         return None
     try:
@@ -49,26 +53,31 @@ def _misfit(schema: bytes | None, arguments: str) -> str | None:
     except (ValueError, RecursionError):
         return "the tool's schema is not valid, or refers to another document"
     try:
-        error = next(validator.iter_errors(json.loads(arguments.strip() or "{}")), None)
+        plain = json.loads(arguments.strip() or "{}")
+        if validator.is_valid(plain):
+            return None
+        if depth > _MAX_EXPLAINED_DEPTH:
+            return "its arguments do not fit the tool's schema"
+        path = next(validator.iter_errors(plain)).schema_path
     except ValueError:
         return "its arguments cannot be checked"
-    if error is None:
-        return None
-    where = printable(shorten("/".join(map(str, error.schema_path)), 200))
+    where = printable(shorten("/".join(map(str, path)), 200))
     return f"its arguments do not fit the tool's schema at {where or 'its root'}"
 
 
-def _unreadable(root: Any) -> str | None:
-    todo = [(root, 0)]
+def _depth(root: Any) -> int:
+    """Raises ValueError, with the reason, for arguments that cannot be checked."""
+    todo, deepest = [(root, 0)], 0
     while todo:
         value, depth = todo.pop()
         if isinstance(value, Repeated):
-            return "its arguments hold a key twice"
+            raise ValueError("its arguments hold a key twice")
         if depth > _MAX_DEPTH:
-            return "its arguments are nested too deeply to check"
+            raise ValueError("its arguments are nested too deeply to check")
+        deepest = max(deepest, depth)
         if isinstance(value, dict | list):
             todo += [(item, depth + 1) for item in (value.values() if isinstance(value, dict) else value)]
-    return None
+    return deepest
 
 
 def _refuse_to_fetch(uri: str) -> Any:

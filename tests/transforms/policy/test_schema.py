@@ -58,3 +58,12 @@ def test_no_ref_is_read_from_a_file(tmp_path):
 
 def test_a_schema_that_refers_only_to_itself_ends():
     assert "required" in misfit({"allOf": [{"$ref": "#"}], "required": ["n"]}, "{}")
+
+
+def test_deep_arguments_are_judged_against_a_recursive_union_without_trying_every_path():
+    nodes = [
+        {"type": "object", "properties": {"of": {"$ref": "#"}, "op": {"const": op}}} for op in ("and", "or", "not")
+    ]
+    schema = {"anyOf": [*nodes, {"type": "string"}]}
+    assert misfit(schema, '{"op":"not","of":' * 40 + '"x"' + "}" * 40) is None
+    assert "do not fit" in misfit(schema, '{"op":"not","of":' * 40 + "1" + "}" * 40)
