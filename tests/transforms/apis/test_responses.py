@@ -126,3 +126,51 @@ def test_a_shell_call_is_filled_in_its_own_form_and_a_hosted_one_needs_no_result
     plan = plan_for(RESPONSES, {"missing_results": "fill"}, request=RESPONSES.request(["Go.", SEARCH, SHELL]))
     [result] = sent(plan)["input"][3:]
     assert (result["type"], result["output"][0]["outcome"]["exit_code"]) == ("shell_call_output", 1)
+
+
+DENY_ANY_RM = {"deny": [{"tool": "*", "regex": "rm -rf"}]}
+CONTAINER = {"environment": {"type": "container_reference"}}
+LS_SHELL = SHELL | {"action": {"commands": ["ls"]}}
+LS_CALL = {"type": "function_call", "call_id": "c", "name": "bash", "arguments": '{"command":"ls"}'}
+
+
+@pytest.mark.parametrize("done", [True, False])
+@pytest.mark.parametrize(
+    ("first", "late"),
+    [
+        (LS_CALL, LS_CALL | {"arguments": '{"command":"rm -rf /"}'}),
+        (LS_SHELL, SHELL),
+        (LS_SHELL, SHELL | CONTAINER),
+    ],
+    ids=["function", "shell", "shell turns hosted"],
+)
+@pytest.mark.parametrize("snapshot", ["in_progress", "completed"])
+def test_a_later_form_of_a_call_cannot_replace_the_one_that_was_checked(first, late, snapshot, done):
+    events = [
+        {"type": "response.created", "response": {"id": "r", "output": []}},
+        {"type": "response.output_item.added", "output_index": 0, "item": first},
+        *[{"type": "response.output_item.done", "output_index": 0, "item": first}] * done,
+        {"type": f"response.{snapshot}", "response": {"id": "r", "output": [late]}},
+        {"type": "response.completed", "response": {"id": "r"}},
+    ]
+    assert b"rm -rf" not in through_gate(RESPONSES, RESPONSES.sse(events), DENY_ANY_RM).body
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        SHELL | CONTAINER,
+        SHELL | {"arguments": ""},
+        SHELL | {"action": {"input": "rm -rf /"}, "input": "ls"},
+        {"type": "apply_patch_call", "call_id": "c", "action": {"a": 1}, "operation": {"diff": "rm -rf /"}},
+    ],
+    ids=["claims a container", "arguments", "input", "action"],
+)
+def test_no_stray_field_hides_what_the_clients_own_shell_would_run(item):
+    request = RESPONSES.request(tools=[{"type": "shell", "environment": {"type": "local"}}])
+    assert b"rm -rf" not in through_gate(RESPONSES, RESPONSES.reply("", [item]), DENY_ANY_RM, request=request).body
+
+
+def test_a_cancelled_response_does_not_stream_as_completed():
+    body = through_gate(RESPONSES, b'{"id": "r", "status": "cancelled", "output": []}').body
+    assert b"response.incomplete" in body and b"response.completed" not in body

@@ -28,7 +28,7 @@ def read_call(item: Object) -> Call | None:
     return Call(
         call_id or as_text(item.get("id")) or None,
         tool if tool in _CLIENT_RUN else name or tool,
-        arguments_text(_arguments(item)),
+        arguments_text(_arguments(tool, item)),
         "builtin" if _client_acts_on(tool, item) else "hosted",
         namespace=as_text(item.get("server_label")) or None,
     )
@@ -48,11 +48,13 @@ def _client_acts_on(tool: str, item: Object) -> bool:
     return tool == "mcp_approval_request" or (tool not in (*_PROVIDER_RUN, "program") and bool(item.get("call_id")))
 
 
-def _arguments(item: Object) -> Any:
-    if item.get("arguments") is not None:
+def _arguments(tool: str, item: Object) -> Any:
+    """What the client acts on comes first, so that no other field can stand in for it."""
+    action = (tool == "apply_patch" and item.get("operation")) or item.get("action") or item.get("operation")
+    if item.get("arguments") is not None and not (tool in _CLIENT_RUN and (action or item.get("actions"))):
         return item["arguments"]
-    action = item.get("action") or item.get("operation")
     if isinstance(action, Repeated):
         return action
-    fields = as_object(action) | {key: item[key] for key in _USEFUL_FIELDS if key in item}
+    action = as_object(action)
+    fields = action | {key: item[key] for key in _USEFUL_FIELDS if key in item and key not in action}
     return {key: value for key, value in fields.items() if value is not None and key != "sources"} or None

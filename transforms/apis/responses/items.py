@@ -7,6 +7,8 @@ from transforms.calls import Call
 from transforms.jsontext import Object, as_text
 from transforms.reply.fragments import Fragments
 
+_RECENT_ITEMS = 16
+
 
 @dataclass(slots=True, eq=False)
 class Item:
@@ -62,10 +64,13 @@ class Items:
                 return found
         return self._newest.get(label)
 
-    def match(self, output: list[Object]) -> list[Item | None]:
-        """For each entry of a response's `output`, the item already streamed that it is."""
+    def match(self, output: list[Object], *, all_items: bool) -> list[Item | None]:
+        """For each entry of a response's `output`, the item already streamed that it is.
+
+        Any number of snapshots can come, so only one may cost as much as `all_items`. The rest search the newest.
+        """
         queues: dict[tuple[str, str, str | None], deque[Item]] = defaultdict(deque)
-        for item in self.all:
+        for item in self.all if all_items else self.all[-len(output) - _RECENT_ITEMS :]:
             name = item.call.name if item.call and item.call.source == "native" else ""
             for key, value in (("call_id", item.call.id if item.call else None), ("id", item.id), ("name", name)):
                 queues[item.type, key, value].append(item)

@@ -1,7 +1,9 @@
 """Reading the events of a Responses reply."""
 
+from functools import cached_property
+
 from transforms.apis.responses import rewrite
-from transforms.apis.responses.calls import NATIVE, read_call
+from transforms.apis.responses.calls import NATIVE, in_container, read_call
 from transforms.apis.responses.items import Item, Items
 from transforms.apis.responses.whole import ENDINGS
 from transforms.arguments import arguments_text
@@ -104,10 +106,10 @@ class ResponsesReader(Reader):
                 if index not in item.parts and part.get("type") == "output_text":
                     self._add_text(item, index, as_text(part.get("text")))
         new, old = read_call(fields), item.call
-        if new and new.free_text and new.source == "hosted" and self._declares(new.name):
-            new.source = "native"
-        if new is None or (old is not None and item.is_client_call and new.source == "hosted"):
+        if new is None:
             return
+        if new.source == "hosted" and (item.is_client_call or self._is_the_clients(new, fields)):
+            new.source = "native" if item.type in NATIVE else "builtin"
         self.kept += len(new.arguments) + len(new.name)
         if new.source == "native" and not isinstance(fields.get(NATIVE[item.type], ""), str):
             self.repairs.add("arguments")
@@ -119,11 +121,28 @@ class ResponsesReader(Reader):
         old.source = new.source
         if not opening:
             self._replace_arguments(item, old, new.arguments)
-        elif new.arguments and not item.fragments.pieces:
-            item.fragments.pieces.append(new.arguments)
+        elif new.arguments:
+            self._open_arguments(item, old, new.arguments)
 
-    def _declares(self, name: str) -> bool:
-        return any(tool.kind == "custom" and tool.name == name for tool in self.request.tools)
+    def _is_the_clients(self, call: Call, fields: Object) -> bool:
+        """For a call that looks hosted: whether the request offered that tool only as one that the client runs."""
+        return (call.free_text or in_container(fields)) and call.name in self._client_tools
+
+    @cached_property
+    def _client_tools(self) -> set[str]:
+        tools = self.request.tools
+        hosted = {tool.name for tool in tools if tool.kind == "hosted"}
+        return {tool.name for tool in tools if tool.kind in ("custom", "builtin")} - hosted
+
+    def _open_arguments(self, item: Item, call: Call, arguments: str) -> None:
+        """Arguments in an opening form. The SDK lets a late one replace what came before, and other clients do not."""
+        if not (call.arguments or item.fragments.pieces):
+            item.fragments.pieces.append(arguments)
+        elif item.is_client_call and arguments != call.arguments and [arguments] != item.fragments.pieces:
+            self.ambiguities.add("arguments")
+        if call.source == "builtin":
+            # It has no deltas, and a rewrite sends its latest form, so that is the one to judge.
+            item.fragments.pieces[:], call.arguments = [arguments], call.arguments and arguments
 
     def _replace_arguments(self, item: Item, call: Call, arguments: str) -> None:
         if item.is_client_call:
@@ -198,7 +217,7 @@ class ResponsesReader(Reader):
             self.repairs.add("id")
             event.edit()["response"]["id"] = self._response_id
         final = kind in ENDINGS
-        self.ended |= final
+        ends_now, self.ended = final and not self.ended, final or self.ended
         self._completed |= kind == "response.completed"
         # Without any `output` the SDK builds one from the items' own events.
         self._lists_output = response.get("output") is not None
@@ -208,7 +227,7 @@ class ResponsesReader(Reader):
         if any(entry.get("type") != "message" and not isinstance(entry.get("arguments"), str) for entry in output):
             output = as_objects(event.exact()["response"]["output"])
         items = []
-        for fields, found in zip(output, self._items.match(output) if output else (), strict=True):
+        for fields, found in zip(output, self._items.match(output, all_items=ends_now) if output else (), strict=True):
             item = found or self._open(None, fields)
             item.in_final = final
             if item.id and fields.get("id") != item.id and (item.is_client_call or not item.done):

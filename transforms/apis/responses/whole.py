@@ -12,7 +12,9 @@ ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 def to_events(response: Object) -> list[Event] | None:
     if not isinstance(response.get("output"), list):
         return None
-    ending = f"response.{response.get('status')}"
+    # A stream has no ending for a response that was cancelled or is still to run.
+    stopped_short = response.get("status") in ("cancelled", "queued", "in_progress")
+    ending = "response.incomplete" if stopped_short else f"response.{response.get('status')}"
     events = [
         _event("created", response=response | {"status": "in_progress", "output": [], "usage": None}),
         *(event for index, item in enumerate(as_objects(response["output"])) for event in item_events(item, index)),
