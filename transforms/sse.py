@@ -55,6 +55,11 @@ def is_done(event: Event) -> bool:
     return event.data is not None and event.data.strip() == b"[DONE]"
 
 
+def is_error(event: Event) -> bool:
+    """By its framing. Older llama.cpp sends a field named `error` in place of `data`."""
+    return event.name == "error" or (event.data is None and (event.raw or b"").startswith(b"error:"))
+
+
 def is_only_comment(event: Event) -> bool:
     return all(not line or line.startswith(b":") for line in (event.raw or b"").splitlines())
 

@@ -17,7 +17,7 @@ from transforms.reply.framing import could_hide_a_call, data_of
 from transforms.reply.reader import Changes, Repair
 from transforms.reply.text import Text
 from transforms.reply.watch import Report, Watch
-from transforms.sse import Event, is_done
+from transforms.sse import Event, is_error
 
 SSE, JSON = "text/event-stream", "application/json"
 _SSE_FIELD = re.compile(rb"\s*(?:data|event|id|retry|):")
@@ -112,10 +112,12 @@ class Gate(Watch):
         if event.raw is not None and event.raw.startswith(codecs.BOM_UTF8):
             reader.repairs.add("framing")
             event.raw = event.raw.removeprefix(codecs.BOM_UTF8)
-        carries_call = False
-        if (value := data_of(event)) is not None:
+        value = data_of(event)
+        carries_call = reader.take(event, value)
+        if value is not None:
             self._saw_reply = True
-            carries_call = reader.feed(event, value)
+        elif is_error(event):
+            self._admit_unread_error(event)
         else:
             self._admit_unread(event)
         if self.report is not None:
@@ -141,13 +143,19 @@ class Gate(Watch):
                 self._damaged |= self._saw_call
                 event.drop()
             return
-        if is_done(event):
-            self._reader.feed_done()
         # A body that is no stream at all, such as an error page, is the client's to see.
         plain_text = not self._saw_reply and not _SSE_FIELD.match(event.raw or b"")
         if not plain_text and self._reader.trips_on(event):
             self._reader.repairs.add("empty_event")
             event.drop()
+
+    def _admit_unread_error(self, event: Event) -> None:
+        """It must reach the client, so what could hide a call goes as the text of a regular error."""
+        if self.guarded and could_hide_a_call(event):
+            self._reader.repairs.add("framing")
+            text = (event.data or event.raw or b"").decode(errors="replace").strip()
+            event.value = self._plan.api.error_body(502, "upstream_error", text)
+            event.raw, event.name = None, "error"
 
     def _after_end(self, report: Report, event: Event, carries_call: bool, out: list[bytes]) -> None:
         """The verdict is out, so a call that comes now cannot be judged."""
@@ -195,10 +203,7 @@ class Gate(Watch):
             self.content_type = JSON if framing.is_json else None
             return bytes(framing.body)
         for event in events:
-            if event.value is None:
-                self._reader.feed_done()
-            else:
-                self._reader.feed(event, event.value)
+            self._reader.take(event, event.value)
             self._hold(event)
         self._saw_reply = True
         return self._settle(cut)
@@ -231,15 +236,15 @@ class Gate(Watch):
         for event in held:
             if data_of(event) is not None:
                 event.exact()
-        unbroken = not report.failed and (report.ended or not cut)
-        events = reader.rewrite(held, Changes([call for call in outgoing if call.source == "text"], notices, unbroken))
+        promoted = [call for call in outgoing if call.source == "text"]
+        events = reader.rewrite(held, Changes(promoted, notices, reader.unbroken))
         if stream:
             return b"".join([event.to_bytes() for event in events])
         if reader.error is not None and converts:
             # A client that reads a whole reply takes any 200 for success.
             self.status = 502
             return dumps(reader.error)
-        return dumps(self._plan.api.to_whole(events)) if unbroken or not converts else b""
+        return dumps(self._plan.api.to_whole(events)) if reader.unbroken or not converts else b""
 
     def _condemn_unreadable(self, report: Report) -> None:
         judge = self._plan.judge

@@ -10,7 +10,7 @@ from transforms.calls import Call
 from transforms.jsontext import Object, parses
 from transforms.reply.text import Text
 from transforms.request import Request, Schemas
-from transforms.sse import Event, is_done, is_only_comment
+from transforms.sse import Event, is_done, is_error, is_only_comment
 
 Repair = Literal["off", "native", "all"]
 
@@ -48,12 +48,26 @@ class Reader(ABC):
         self.waits: list[tuple[Text, int]] = []
         self.ended = False
         self.error: Object | None = None
+        # Known once the calls have been asked for: the reply was not cut, and did not fail.
+        self.unbroken = False
         self.kept = 0
         self._limit, self._seed, self._ids = limit, seed, 0
 
+    def take(self, event: Event, value: Object | None) -> bool:
+        """Takes in an event, and its data if that is an object. True if it must wait for the verdict on the calls."""
+        if value is not None:
+            if event.name == "error":
+                self.error = value
+            return self.feed(event, value)
+        if is_done(event):
+            self.ended = True
+        elif is_error(event):
+            self.error = {"error": {"message": (event.data or event.raw or b"").decode(errors="replace").strip()}}
+        return False
+
     @abstractmethod
     def feed(self, event: Event, value: Object) -> bool:
-        """Takes in an event and its data. True if the event must wait for the verdict on the reply's calls."""
+        """`take`, for an event that holds an object."""
 
     @abstractmethod
     def assemble(self) -> list[Call]:
@@ -63,9 +77,9 @@ class Reader(ABC):
     def rewrite(self, held: list[Event], changes: Changes) -> list[Event]:
         """The rest of the reply in the API's regular form, in place of the events that were held back."""
 
-    def feed_done(self) -> None:
-        """Takes in `data: [DONE]`."""
-        self.ended = True
+    def concluded(self) -> bool:
+        """Whether the reply said that the model had stopped. One that only trails off may have lost its end."""
+        return self.ended
 
     def trips_on(self, event: Event) -> bool:
         """For an event that holds no JSON object: whether the API's official SDK would try to parse one."""
@@ -109,10 +123,13 @@ class Reader(ABC):
     def calls(self, *, cut: bool) -> list[Call]:
         """Every call of the reply. A choice with no call for the client is searched for calls written as text."""
         calls = self.assemble()
-        unbroken = not cut and self.error is None
+        self.unbroken = not cut and self.error is None
         for call in calls:
-            call.complete &= unbroken if call.free_text or not call.arguments.strip() else parses(call.arguments)
-        if self.mending and unbroken and not self.finish_is_true():
+            if call.free_text or not call.arguments.strip():
+                call.complete &= self.unbroken and self.concluded()
+            else:
+                call.complete &= parses(call.arguments)
+        if self.mending and self.unbroken and not self.finish_is_true():
             self.repairs.add("finish_reason")
         if self.texts:
             with_calls = {call.choice for call in calls if call.source != "hosted"}

@@ -7,7 +7,7 @@ from transforms.plan import Plan
 from transforms.policy.verdict import Violation
 from transforms.reply.framing import Framing, data_of
 from transforms.reply.reader import Repair
-from transforms.sse import Event, is_done
+from transforms.sse import Event
 
 
 @dataclass(slots=True)
@@ -57,19 +57,14 @@ class Watch:
         return self._judge(cut=cut or not is_reply)
 
     def _read(self, events: list[Event]) -> None:
-        reader = self._reader
+        take = self._reader.take
         for event in events:
-            if (value := data_of(event)) is not None:
-                reader.feed(event, value)
-            elif is_done(event):
-                reader.feed_done()
+            take(event, data_of(event))
 
     def _judge(self, *, cut: bool) -> Report:
         reader = self._reader
-        cut = cut and not reader.ended
-        calls = reader.calls(cut=cut)
-        failed = reader.error is not None
-        finished = () if cut or failed else reader.choices()
+        calls = reader.calls(cut=cut and not reader.ended)
+        finished = reader.choices() if reader.unbroken else ()
         violations = self._plan.judge.judge(calls, finished, promoted=reader.promoting)
-        self.report = Report(calls, violations, reader.usage, reader.ended, failed)
+        self.report = Report(calls, violations, reader.usage, reader.ended, reader.error is not None)
         return self.report

@@ -160,3 +160,9 @@ def test_forcing_keeps_the_clients_subset():
     subset = {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [CHAT.tool("glob")]}}
     forced = sent(plan_for(CHAT, {"tool_choice": "required"}, request=CHAT.request(tool_choice=subset)))
     assert forced["tool_choice"]["allowed_tools"] == {"mode": "required", "tools": [CHAT.tool("glob")]}
+
+
+def test_free_text_that_reached_the_limit_keeps_its_finish_reason():
+    call = {"index": 0, "id": "a", "type": "custom", "custom": {"name": "sql", "input": "DELETE FROM users"}}
+    reply = CHAT.sse(CHAT.entries(call, finish="length"))
+    assert through_gate(CHAT, reply, HARMLESS).body == reply

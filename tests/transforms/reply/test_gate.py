@@ -143,3 +143,32 @@ def test_past_the_limit_all_that_waited_can_be_let_go():
     out = gate.feed(reply[:-70])
     assert gate.overflowed
     assert out + gate.abandon() + gate.feed(reply[-70:]) + gate.finish(cut=False) == reply
+
+
+@pytest.mark.parametrize("data", [b"overloaded", b'{"type": "overloaded_error"}'])
+def test_an_event_named_error_is_relayed_whatever_it_holds_and_gets_no_ending(wire, data):
+    error = b"event: error\ndata: %s\n\n" % data
+    passage = through_gate(wire, [*up_to(wire, b'"read"', "Hi.", [Made("id", "read", "{}")]), error], HARMLESS)
+    assert passage.report.failed and [call.complete for call in passage.report.calls] == [False]
+    assert b"event: error\n" in passage.body and b"overloaded" in passage.body.split(b"\n\n")[-2]
+    assert b'_reason":"' not in passage.body
+
+
+@pytest.mark.parametrize("error", [b'error: {"message": "busy"}\n\n', b"event: error\ndata: {'message': 'busy'}\n\n"])
+def test_an_error_that_is_not_json_stays_an_error_under_a_rule(wire, error):
+    start = b"".join(up_to(wire, b"Hi.", "Hi.", []))
+    assert through_gate(wire, start + error).body == start + error
+    passage = through_gate(wire, start + error, HARMLESS)
+    assert passage.report.failed and "busy" in json.loads(passage.body.rpartition(b"data: ")[2])["error"]["message"]
+
+
+def test_a_stream_that_trails_off_after_a_name_is_not_made_a_call_with_no_arguments(wire):
+    passage = through_gate(wire, up_to(wire, b'"read"', "", [Made("id", "read", '{"path": "a"}')]), HARMLESS)
+    assert [call.complete for call in passage.report.calls] == [False]
+    assert [call.arguments for call in watched(wire, passage.body).calls] == [""]
+    assert b'_reason":"' not in passage.body and b".done" not in passage.body
+
+
+def test_a_notice_about_an_unreadable_event_invents_no_finish_reason():
+    body = through_gate(CHAT, [*up_to(CHAT, b"Hi.", "Hi.", []), b"data: {'error': 'busy'}\n\n"], HARMLESS).body
+    assert b"cannot be read" in body and b'_reason":"' not in body

@@ -159,6 +159,9 @@ class ChatReader(Reader):
     def choices(self) -> list[int]:
         return list(self._choices) or [0]
 
+    def concluded(self) -> bool:
+        return self.ended or all(choice.finish for choice in self._choices.values())
+
     def needs_id(self, call: Call) -> bool:
         return not self.request.legacy or self._choices[call.choice].modern
 

@@ -89,7 +89,8 @@ def _ending(reader: Reader, choice: Choice, drafts: list[Draft], held: Object | 
     deltas += [{"tool_calls": [_entry(draft, index, reader)]} for index, draft in enumerate(allowed)]
     ending: list[Object] = [{"index": choice.index, "delta": delta, "finish_reason": None} for delta in deltas]
 
-    finish = choice.true_finish(calls, reader.request.legacy) or ("stop" if notice and not calls else None)
+    only_notice = notice and not calls and (drafts or reader.concluded())
+    finish = choice.true_finish(calls, reader.request.legacy) or ("stop" if only_notice else None)
     if finish and (held is not None or (deltas and changes.unbroken)):
         ending.append((held or {}) | {"index": choice.index, "delta": {}, "finish_reason": finish})
     return ending

@@ -23,7 +23,7 @@ class MessagesReader(Reader):
 
     def feed(self, event: Event, value: Object) -> bool:
         kind = as_text(value.get("type")) or event.name
-        if self.mending and kind and event.name != kind and kind.isidentifier():
+        if self.mending and kind and event.name not in (kind, "error") and kind.isidentifier():
             # The SDK drops an event that has no name.
             self.repairs.add("framing")
             event.edit()
@@ -49,8 +49,11 @@ class MessagesReader(Reader):
             self.error = value
         return False
 
+    def concluded(self) -> bool:
+        return self.ended or self._stop_reason is not None
+
     def trips_on(self, event: Event) -> bool:
-        return bool(event.data) and event.name not in (None, "ping", "error")
+        return bool(event.data) and event.name not in (None, "ping")
 
     def is_needed(self, value: Object) -> bool:
         return not self.ended and value.get("type") != "message_stop"
