@@ -83,7 +83,7 @@ class Upstreams:
 
 def _keep_out_of_pool(response: aiohttp.ClientResponse) -> None:
     """llama.cpp promises to keep a connection and closes it after a stream, failing the request that took it next."""
-    if response.content_length is None and response.connection and response.connection.protocol:
+    if response.content_length is None and response.connection and response.connection.protocol is not None:
         response.connection.protocol.force_close()
 
 
