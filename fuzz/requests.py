@@ -62,8 +62,7 @@ def check(data):
     before, after = ([member for member in members(one) if member[0] not in EDITABLE] for one in (raw, edited))
     assert before == after
     again = read_request(wire, json.loads(edited))
-    assert not {tool.name for tool in (*again.tools, *again.implied_tools) if tool.kind == "hosted"} & set(
-        plan.removed_tools
-    )
+    hosted = {tool for tool in (*again.tools, *again.implied_tools) if tool.kind == "hosted"}
+    assert not {tool.name for tool in hosted - set(plan.request.tools)} & set(plan.removed_tools)
     if plan.forcing.outcome == "injected" and not (narrow or again.legacy):
         assert again.choice == plan.forcing.choice

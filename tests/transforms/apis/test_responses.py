@@ -174,3 +174,10 @@ def test_no_stray_field_hides_what_the_clients_own_shell_would_run(item):
 def test_a_cancelled_response_does_not_stream_as_completed():
     body = through_gate(RESPONSES, b'{"id": "r", "status": "cancelled", "output": []}').body
     assert b"response.incomplete" in body and b"response.completed" not in body
+
+
+def test_markup_is_removed_from_a_part_whose_index_is_no_number():
+    events = RESPONSES.events('Look.\nglob(pattern="*")')
+    done = next(event for event in events if event["type"] == "response.content_part.done")
+    done |= {"type": "response.other", "content_index": []}
+    assert b"glob(" not in through_gate(RESPONSES, RESPONSES.sse(events), repair="all").body

@@ -92,7 +92,7 @@ class Rewriter:
             value["item"] = self._whole(item, as_object(value["item"]))
         for holder in (value, as_object(value.get("part"))):
             if holder.get("text"):
-                holder["text"] = self._cleaned[item].get(value.get("content_index", 0), holder["text"])
+                holder["text"] = self._cleaned[item].get(as_int(value.get("content_index")) or 0, holder["text"])
         if value.get("logprobs"):
             value["logprobs"] = []
 
