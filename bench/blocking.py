@@ -18,6 +18,7 @@ class Received:
     code: str | None
     size: int
     whole: bool
+    has_notice: bool = False
 
 
 @contextlib.contextmanager
@@ -33,5 +34,6 @@ def exchange(proxy: Running, body: Body, headers: dict[str, str] | None = None) 
         with contextlib.suppress(http.client.IncompleteRead, ConnectionError):
             while piece := reply.read1(MB):
                 received.size += len(piece)
+                received.has_notice |= b"[toolbooth] blocked" in piece
             received.whole = not reply.length
         return received

@@ -22,6 +22,7 @@ _MAX_CONCURRENT = 100
 _TOO_LARGE, _OVERLOADED = "413 `request_too_large`", "503 `overloaded`"
 _BAD_GATEWAY = "502 `upstream_error`"
 _WHOLE, _CUT = "relayed whole", "cut"
+_BLOCKED = "blocked with a notice"
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ TRIALS = [
     ),
     Trial("A 20 MB request of 8 million arrays", _sending(_many_values), (_TOO_LARGE,)),
     Trial("A 20 MB reply event of 8 million arrays, no rule", _asking("many_values"), (_WHOLE,), ""),
-    Trial("A 20 MB reply event of 8 million arrays", _asking("many_values"), (_CUT,)),
+    Trial("A 20 MB reply event of 8 million arrays", _asking("many_values"), (_BLOCKED,)),
     Trial("Eight 100 MB requests at once", _many_large, (_OVERLOADED, _WHOLE)),
 ]
 
@@ -83,7 +84,9 @@ TRIALS = [
 def _describe(received: Received) -> str:
     if received.status != 200:
         return f"{received.status} `{received.code}`"
-    return _WHOLE if received.whole else _CUT
+    if not received.whole:
+        return _CUT
+    return _BLOCKED if received.has_notice else _WHOLE
 
 
 def attempt(trial: Trial, proxy: Running) -> tuple[list[str], float, bool]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 
+from transforms.json_size import is_too_dense
 from transforms.jsontext import Object, as_int, dumps, loads, loads_exact, pairs_of
 
 
@@ -12,6 +13,8 @@ def parse_arguments(arguments: str | None) -> Object | None:
     """The arguments as an object, `{}` if there are none, or None if they are anything else."""
     if not arguments or arguments.isspace():
         return {}
+    if is_too_dense(arguments):
+        return None
     try:
         value = loads_exact(arguments, strict=True)
     except ValueError:
@@ -40,6 +43,8 @@ def arguments_text(value: Any) -> str:
 def canonical(arguments: Any) -> bytes:
     """The same bytes for arguments that are equal as JSON."""
     text = arguments_text(arguments) or "{}"
+    if is_too_dense(text):
+        return text.encode(errors="backslashreplace")
     try:
         value = loads(text)
         spelt = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)

@@ -1,6 +1,14 @@
 """Telling what JSON would cost to parse, without parsing it."""
 
 _SLICE = 1 << 20
+# In one event, whole reply or call's arguments. Parsed, this many take some hundreds of megabytes.
+MAX_VALUES = 4_000_000
+
+
+def is_too_dense(text: bytes | str) -> bool:
+    if len(text) <= MAX_VALUES:
+        return False
+    return has_more_values(text.encode(errors="replace") if isinstance(text, str) else text, MAX_VALUES)
 
 
 def has_more_values(text: bytes, most: int) -> bool:

@@ -9,6 +9,8 @@ from typing import Any
 
 import orjson
 
+from transforms.json_size import is_too_dense
+
 Object = dict[str, Any]
 
 
@@ -76,6 +78,8 @@ def loads(text: bytes | str) -> Any:
 
 
 def parses(text: str) -> bool:
+    if is_too_dense(text):
+        return False
     try:
         orjson.loads(text)
     except orjson.JSONDecodeError:

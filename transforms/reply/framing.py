@@ -5,6 +5,7 @@ import codecs
 import orjson
 
 from transforms.apis import Api
+from transforms.json_size import MAX_VALUES, is_too_dense
 from transforms.jsontext import Object, loads_exact
 from transforms.sse import Decoder, Event
 
@@ -41,7 +42,10 @@ class Framing:
 
     def whole(self) -> list[Event] | None:
         """The events of a JSON reply, or None if it is an object of another kind. Raises ValueError if it is none."""
-        value = loads_exact(bytes(self.body).removeprefix(codecs.BOM_UTF8))
+        body = bytes(self.body).removeprefix(codecs.BOM_UTF8)
+        if is_too_dense(body):
+            raise ValueError(f"it has over {MAX_VALUES} JSON values")
+        value = loads_exact(body)
         if not isinstance(value, dict):
             raise ValueError("it is not a JSON object")
         return self._api.to_events(value)
@@ -50,6 +54,9 @@ class Framing:
 def data_of(event: Event) -> Object | None:
     if event.value is not None or not event.data or event.data == b"[DONE]":
         return event.value
+    # The length is tested here too, to spare nearly every event a call.
+    if len(event.data) > MAX_VALUES and is_too_dense(event.data):
+        return None
     try:
         value = orjson.loads(event.data)
     except ValueError:

@@ -5,6 +5,7 @@ import pytest
 from tests.transforms.wire.apis import BASH, CHAT, GLOB, MESSAGES, RESPONSES, Made
 from tests.transforms.wire.driver import DENY_BASH, DENY_RM, HARMLESS, bytewise, gate_for, through_gate, watched
 from tests.transforms.wire.sdk import receive, summary
+from transforms.json_size import MAX_VALUES
 from transforms.reply.gate import JSON, SSE, UnreadableError
 
 MARKUP = '<tool_call>{"name": "glob", "arguments": {"pattern": "*.c"}}</tool_call>'
@@ -172,3 +173,14 @@ def test_a_stream_that_trails_off_after_a_name_is_not_made_a_call_with_no_argume
 def test_a_notice_about_an_unreadable_event_invents_no_finish_reason():
     body = through_gate(CHAT, [*up_to(CHAT, b"Hi.", "Hi.", []), b"data: {'error': 'busy'}\n\n"], HARMLESS).body
     assert b"cannot be read" in body and b'_reason":"' not in body
+
+
+@pytest.mark.parametrize("place", ["event", "arguments"])
+def test_json_of_millions_of_tiny_values_is_not_parsed(place):
+    values = "[" + "0," * MAX_VALUES + "0]"
+    call = Made("id", "bash", f'{{"pad":{values}}}' if place == "arguments" else '{"pad":1}')
+    reply = CHAT.reply("", [call], split=lambda text: [text] * bool(text))
+    if place == "event":
+        reply = reply.replace(b'"tool_calls":', b'"pad":%s,"tool_calls":' % values.encode(), 1)
+    assert b"[toolbooth] blocked" in through_gate(CHAT, reply, DENY_RM).body
+    assert values.encode() in through_gate(CHAT, reply).body
