@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import click
 
-from proxy.logbook.lines import LOST, Lines
+from proxy.logbook.decoding import LOST, Lines
 from transforms.printable import printable
 
 STDIN = "-"

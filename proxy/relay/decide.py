@@ -1,22 +1,20 @@
-"""The decide phase: from a request's bytes to where it goes, what is sent, and what is logged about its history."""
+"""The decide phase: from a request's bytes to where it goes and what is sent."""
 
 from collections.abc import Callable, Sequence
 
 from proxy.config.settings import Settings, Target
 from proxy.log import events
+from proxy.relay.conversation import Conversation
 from proxy.relay.errors import RelayError
 from proxy.relay.memory import Memory
 from proxy.relay.record import Record
 from proxy.relay.routes import Route
 from transforms.apis import Api
-from transforms.calls import Call
-from transforms.history import History, conversation_id, read_history
+from transforms.history import conversation_id, read_history
 from transforms.jsontext import as_text
-from transforms.loops import Loop, Place, Streak, extend_streak, find_repeat, place_of, unbroken_streak
 from transforms.plan import Plan, make_plan
 from transforms.policy.patterns import any_glob_matches
 from transforms.policy.rules import Caller, Policy
-from transforms.request import Request
 from transforms.request_body import RequestBody
 
 Parse = Callable[[], RequestBody]
@@ -34,9 +32,8 @@ class Decider:
     ) -> None:
         self._settings, self._memory, self._record = settings, memory, record
         self._headers, self._port = headers, port
-        self._conversation = ""
-        self._place: Place | None = None
-        self._streak: Streak | None = None
+        # Set once an inspected request has been read.
+        self.conversation: Conversation | None = None
 
     @property
     def _client(self) -> str | None:
@@ -74,10 +71,8 @@ class Decider:
 
         request = api.read_request(body.value)
         session = self._headers.get(b"session-id") or self._headers.get(b"x-session-id")
-        self._conversation = (
-            session[:200].decode("latin-1") if session else conversation_id(self._client, request.history)
-        )
-        context["conversation"], context["model"] = self._conversation, events.label(request.model)
+        name = session[:200].decode("latin-1") if session else conversation_id(self._client, request.history)
+        context["conversation"], context["model"] = name, events.label(request.model)
         target = self._route(request.model, [api.name])
         policy = self._policy(request.model, target.name, api)
         self._record.fields["rules"], self._record.fields["stream"] = policy.names, request.stream
@@ -85,31 +80,17 @@ class Decider:
             raise RelayError("uninspectable", "a rule applies, and with background: true the calls would go unseen")
 
         history = read_history(request)
-        self._log_results(request, history)
-        loop = self._find_loop(request, history, policy)
+        conversation = self.conversation = Conversation(name, self._memory, self._record)
+        conversation.log_results(request, history)
+        loop = conversation.find_loop(request, history, policy)
         plan = make_plan(api, body, request, history, policy, loop, target.upstream.named_choice == "narrow")
         if history.missing or history.orphans:
-            self._log_faults(history, plan)
+            conversation.log_faults(history, plan)
         if plan.removed_tools:
             self._record.fields["removed_tools"] = list(map(events.label, plan.removed_tools))
         # The history is most of a request, and the reply may stream for minutes.
         request.history, plan.filled = [], []
         return target, plan
-
-    def remember(self, plan: Plan, calls: list[Call]) -> None:
-        """Takes note of the calls that the client got."""
-        calls = [call for call in calls if not call.blocked and call.source != "hosted"]
-        for call in calls:
-            self._memory.saw_call(self._client, self._conversation, call)
-        if self._place is None or not (calls or self._streak):
-            return
-        policy = plan.policy
-        if policy.loop_breaker and self._streak and self._streak.count >= policy.loop_limit:
-            return  # the loop stays broken for the rest of the turn
-        streak = extend_streak(self._streak, self._place, calls)
-        self._memory.streaks.put((self._client, self._conversation), streak)
-        if streak and streak is not self._streak and streak.count >= policy.loop_limit and not policy.loop_breaker:
-            self._record.add(events.loop_detected(Loop("dropped_result", streak.tool, streak.count), broken=False))
 
     def _route(self, model: str | None, apis: list[str]) -> Target:
         target = self._settings.route(model, apis, self._port)
@@ -124,36 +105,6 @@ class Decider:
 
     def _could_block(self, api: Api) -> bool:
         return self._policy(None, None, api).can_block
-
-    def _log_results(self, request: Request, history: History) -> None:
-        conversation = None if request.history_on_server else self._conversation
-        for result, call in history.fresh:
-            tool, duration = self._memory.recall(self._client, conversation, result.id or result.name) or (None, None)
-            tool = call.name if call else result.name or tool
-            self._record.add(events.tool_result(result, tool, duration, self._record.log))
-
-    def _find_loop(self, request: Request, history: History, policy: Policy) -> Loop | None:
-        loop = find_repeat(history, policy.loop_limit)
-        place = self._place = place_of(request, history)
-        known = self._memory.streaks.get((self._client, self._conversation))
-        streak = self._streak = unbroken_streak(known, place, request, history)
-        if policy.loop_breaker and streak and streak.count >= policy.loop_limit and place != streak.place:
-            loop = loop or Loop("dropped_result", streak.tool, streak.count)
-        if loop is not None:
-            self._record.add(events.loop_detected(loop, broken=policy.loop_breaker is not None))
-        return loop
-
-    def _log_faults(self, history: History, plan: Plan) -> None:
-        rejecting, filled = plan.policy.missing_results == "reject", set(map(id, plan.filled))
-        for call in history.missing:
-            action = "rejected" if rejecting else "filled" if id(call) in filled else "logged"
-            self._record.add(events.history_fault(call, action))
-        for result in history.orphans:
-            self._record.add(events.history_fault(result, "logged"))
-        if rejecting and history.missing:
-            call = history.missing[0]
-            named = f"{events.label(call.name)} ({events.label(call.id)})"
-            raise RelayError("missing_tool_result", f"the history has a call to {named} and no result for it")
 
 
 def _refuse_ambiguity(body: RequestBody) -> None:

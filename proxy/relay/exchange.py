@@ -115,9 +115,9 @@ class Exchange:
                 # Replies that are ready go out first. Their records then run back to back, which is cheaper too.
                 await asyncio.sleep(0)
                 large = forwarder.reply_size > LARGE
-                self._decider.remember(
-                    plan, await off_loop(forwarder.record_reply) if large else forwarder.record_reply()
-                )
+                calls = await off_loop(forwarder.record_reply) if large else forwarder.record_reply()
+                if conversation := self._decider.conversation:
+                    conversation.remember(plan, calls)
         except Exception as error:
             self._unexpected(error)
         finally:

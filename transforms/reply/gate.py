@@ -16,7 +16,7 @@ from transforms.policy.verdict import Violation
 from transforms.reply.framing import could_hide_a_call, data_of
 from transforms.reply.reader import Changes, Repair
 from transforms.reply.text import Text
-from transforms.reply.watch import Report, Watch
+from transforms.reply.watch import Reading, Report
 from transforms.sse import Event, is_error
 
 SSE, JSON = "text/event-stream", "application/json"
@@ -27,7 +27,7 @@ class UnreadableError(Exception):
     """The whole reply cannot be read, and a rule needs to."""
 
 
-class Gate(Watch):
+class Gate(Reading):
     def __init__(self, plan: Plan, limit: int, seed: str, repair: Repair, *, hold_all: bool = False) -> None:
         super().__init__(plan, limit, seed, repair)
         self.guarded = plan.judge.blocker is not None

@@ -1,4 +1,4 @@
-"""Reading a reply that crosses untouched."""
+"""Reading a reply into a report."""
 
 from dataclasses import dataclass, field
 
@@ -21,15 +21,14 @@ class Report:
     repairs: list[str] = field(default_factory=list)
 
 
-class Watch:
+class Reading:
+    """What a watch and a gate share."""
+
     def __init__(self, plan: Plan, limit: int, seed: str, repair: Repair = "off") -> None:
         self._plan, self._limit = plan, limit
         self._framing = Framing(plan.api)
         self._reader = plan.api.reader(plan.request, repair, limit, seed)
         self.report: Report | None = None
-
-    def watch(self, data: bytes) -> None:
-        self._read(self._framing.feed(data))
 
     @property
     def overflowed(self) -> bool:
@@ -38,6 +37,21 @@ class Watch:
 
     def forget_pending(self) -> None:
         self._framing.pending.clear()
+
+    def _judge(self, *, cut: bool) -> Report:
+        reader = self._reader
+        calls = reader.calls(cut=cut and not reader.ended)
+        finished = reader.choices() if reader.unbroken else ()
+        violations = self._plan.judge.judge(calls, finished, promoted=reader.promoting)
+        self.report = Report(calls, violations, reader.usage, reader.ended, reader.error is not None)
+        return self.report
+
+
+class Watch(Reading):
+    """For a reply that crosses untouched."""
+
+    def watch(self, data: bytes) -> None:
+        self._read(self._framing.feed(data))
 
     def close(self, *, cut: bool) -> Report:
         """What the reply held. `cut` says that it broke off."""
@@ -60,11 +74,3 @@ class Watch:
         take = self._reader.take
         for event in events:
             take(event, data_of(event))
-
-    def _judge(self, *, cut: bool) -> Report:
-        reader = self._reader
-        calls = reader.calls(cut=cut and not reader.ended)
-        finished = reader.choices() if reader.unbroken else ()
-        violations = self._plan.judge.judge(calls, finished, promoted=reader.promoting)
-        self.report = Report(calls, violations, reader.usage, reader.ended, reader.error is not None)
-        return self.report

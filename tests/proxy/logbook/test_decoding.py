@@ -1,6 +1,6 @@
 import pytest
 
-from proxy.logbook.lines import LOST, MAX_LINE_BYTES, Lines
+from proxy.logbook.decoding import LOST, MAX_LINE_BYTES, Lines
 
 
 @pytest.mark.parametrize("size", [1, 3, 1000])
