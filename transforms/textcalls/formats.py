@@ -58,6 +58,8 @@ FORMATS = (
         after_name=("[ARGS]", "[CALL_ID]", "{"),
         ends=("</s>",),
     ),
+    Format("Cohere", wrappers=("<|START_ACTION|>",), ends=("<|END_ACTION|>",)),
+    Format("InternLM", wrappers=("<|action_start|>", "<|plugin|>"), ends=("<|action_end|>",)),
     Format("GLM", tagged.read_glm, after_name=("<arg_key>", "</tool_call>"), ends=("<|observation|>",)),
     Format(
         "DeepSeek V3 and V3.1",
@@ -113,6 +115,8 @@ ENDS = Markers(*(marker for one in FORMATS for marker in one.ends))
 
 _CALL_LABELS = ("tool_code", "tool_call", "tool_calls")
 _JSON_LABELS = ("", "json", "JSON")
+# Gemma and Gemini write `print(default_api.glob(…))`.
+_PRINT, _GEMMA_MODULE = Markers("print("), Markers("default_api.")
 
 
 def read_marked(reader: Reader, names: Names) -> Parse[list[Draft]]:
@@ -160,8 +164,10 @@ def read_fenced(reader: Reader, names: Names, *, after_prose: bool) -> Parse[lis
     while (first := (yield from reader.peek())) not in ("`", ""):
         if label in _JSON_LABELS and first not in "{[":
             raise Mismatch
+        printed = not names.declares("print") and (yield from reader.take(_PRINT))
+        yield from reader.take(_GEMMA_MODULE)
         drafts += yield from read_unmarked(reader, names)
-        if reader.held is None:
+        if reader.held is None or (printed and not (yield from reader.accept(")"))):
             raise Mismatch
         yield from reader.space()
     yield from jsoncalls.close_fence(reader)

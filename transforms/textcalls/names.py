@@ -31,6 +31,9 @@ class Names:
             return len(name) <= _LONGEST and bool(_IDENTIFIER.fullmatch(name))
         return name in self._declared
 
+    def declares(self, name: str) -> bool:
+        return self._declared is not None and name in self._declared
+
     def begins(self, text: str) -> bool:
         """Whether some tool's name starts with this."""
         if self._declared is None:

@@ -16,6 +16,7 @@ _REASONING = {
             "scratchpad",
             "scratch_pad",
             "seed:think",
+            "mm:think",
         )
     },
     "[THINK]": "[/THINK]",
@@ -26,36 +27,68 @@ _REASONING = {
 }
 _HTML = {"<code>": "</code>", "<code class=": "</code>", "<pre>": "</pre>", "<pre class=": "</pre>", "<!--": "-->"}
 
-CLOSERS = {opener: Markers(closer) for opener, closer in (_REASONING | _HTML).items()}
+CLOSERS = {opener: Markers(closer) for opener, closer in _REASONING.items()}
+HTML_CLOSERS = {opener: Markers(closer, "\n") for opener, closer in _HTML.items()}
 REASONING_ENDS = frozenset(_REASONING.values())
-ELEMENTS = frozenset(("<code>", "<pre>"))
+# Openers that prose can name, as in "wrap it in a <code> tag".
+TAGS = frozenset(("<code>", "<pre>", *_REASONING))
 
 RUNS = {"`": re.compile("`*"), "~": re.compile("~*")}
 _IN_LINE = Markers("`", "\n")
 _LINE_END = Markers("\n")
+_ANY_OPENER, _ANY_END = Markers(*_REASONING), Markers(*REASONING_ENDS)
 
 
-def skip_inline_code(reader: Reader, ticks: str) -> Parse[bool]:
-    """Reads through the closing backticks. If the line has none, reads through its end and returns False."""
-    while (yield from reader.until(_IN_LINE))[1] == "`":
-        if "`" + (yield from reader.run(RUNS["`"])) == ticks:
-            return True
-    return False
+class Sample:
+    """Reads past one code sample. Reasoning is careless with its marks, so it may end inside what looks like one."""
 
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        # Whether a closing tag of reasoning stood in it that it did not open itself.
+        self.ends_reasoning = False
+        self._quotes_reasoning = False
 
-def skip_fence(reader: Reader, fence: str) -> Parse[None]:
-    """Reads from the start of a fence's first line of code through the marks that close it."""
-    depth = 1
-    while True:
-        yield from reader.run(BLANKS)
-        if len((yield from reader.run(RUNS[fence[0]]))) >= len(fence):
-            # Models nest fences of one length, which Markdown does not: a label shows the inner one opening.
-            depth += 1 if (yield from reader.peek()).isalpha() else -1
-            if not depth:
+    def inline(self, ticks: str) -> Parse[bool]:
+        """Reads through the closing backticks. If the line has none, reads through its end and returns False."""
+        while (yield from self._until(_IN_LINE)) == "`":
+            if "`" + (yield from self._reader.run(RUNS["`"])) == ticks:
+                self.ends_reasoning = False
+                return True
+        return False
+
+    def fence(self, marks: str) -> Parse[None]:
+        """Reads from the start of a fence's first line of code through the marks that close it."""
+        reader, depth = self._reader, 1
+        while not (yield from self._leaves_reasoning()):
+            yield from reader.run(BLANKS)
+            if len((yield from reader.run(RUNS[marks[0]]))) >= len(marks):
+                # Models nest fences of one length, which Markdown does not: a label shows the inner one opening.
+                depth += 1 if (yield from reader.peek()).isalpha() else -1
+                if not depth:
+                    self.ends_reasoning = False
+                    return
+            if not (yield from self.line()):
                 return
-        if not (yield from skip_line(reader)):
-            return
 
+    def element(self, opener: str) -> Parse[None]:
+        while (marker := (yield from self._until(HTML_CLOSERS[opener]))) == "\n":
+            if (yield from self._leaves_reasoning()):
+                return
+        if marker:
+            self.ends_reasoning = False
 
-def skip_line(reader: Reader) -> Parse[bool]:
-    return bool((yield from reader.until(_LINE_END))[1])
+    def line(self) -> Parse[bool]:
+        return bool((yield from self._until(_LINE_END)))
+
+    def _leaves_reasoning(self) -> Parse[bool]:
+        """At the start of a line, which is where chat templates put the closing tag."""
+        if self._quotes_reasoning or not (yield from self._reader.take(_ANY_END)):
+            return False
+        self.ends_reasoning = True
+        return True
+
+    def _until(self, markers: Markers) -> Parse[str]:
+        text, marker = yield from self._reader.until(markers)
+        self._quotes_reasoning |= bool(_ANY_OPENER.whole.search(text))
+        self.ends_reasoning |= not self._quotes_reasoning and bool(_ANY_END.whole.search(text))
+        return marker

@@ -17,9 +17,12 @@ from transforms.textcalls.reader import BLANKS, Markers, Mismatch, Parse, Reader
 
 Tools = Mapping[str, Mapping[str, Any] | None]
 
-_STOPS = Markers("\n", "`", ":", "：", *formats.MARKERS, *samples.CLOSERS, *samples.REASONING_ENDS)
+_STOPS = Markers(
+    "\n", "`", ":", "：", *formats.MARKERS, *samples.CLOSERS, *samples.HTML_CLOSERS, *samples.REASONING_ENDS
+)
 _EMPHASIS = re.compile(r"\**")
 _CODE_INDENT = 4
+_AFTER_A_MENTION = frozenset(" ,.;)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +81,7 @@ class _Walk:
         self._after_prose = False
         # The last character of prose on this line.
         self._last = ""
-        self._quoted_line = False
+        self._quoted_line = self._bulleted_line = False
         # The blocks from this index on are calls only if no prose follows them.
         self._must_end: int | None = None
         # Backticks that an earlier line of this paragraph left open, and how many blocks came before them.
@@ -100,29 +103,44 @@ class _Walk:
 
     def _at(self, stop: str) -> Parse[None]:
         reader = self._reader
-        if stop in formats.MARKERS and (yield from self._try(_Kind.MARKED)):
+        if stop in formats.MARKERS and (yield from self._try(_Kind.MARKED, if_quoted=self._is_appended(stop))):
             return
         reader.skip(stop)
         if stop == "\n":
             yield from self._line()
         elif stop == "`":
             yield from self._backticks()
-        elif stop in samples.ELEMENTS and self._last.isalnum() and (yield from reader.peek()) == " ":
+        elif stop in samples.TAGS and self._last.isalnum() and (yield from reader.peek()) in _AFTER_A_MENTION:
             # "Wrap it in a <code> tag" opens nothing, and must not hide the rest of the reply.
             self._prose(">")
         elif stop in samples.CLOSERS:
             yield from reader.until(samples.CLOSERS[stop])
             if not self._last:
                 yield from self._line(indents=False)
+        elif stop in samples.HTML_CLOSERS:
+            sample = samples.Sample(reader)
+            yield from sample.element(stop)
+            if sample.ends_reasoning:
+                yield from self._after_reasoning()
+            elif not self._last:
+                yield from self._line(indents=False)
         elif stop in samples.REASONING_ENDS:
-            # The chat template opened the reasoning, so everything so far was part of it.
-            self._drop(0)
-            self._after_prose, self._open_ticks = False, None
-            yield from self._line(indents=False)
+            yield from self._after_reasoning()
         else:
             self._prose(stop[-1])
             if stop in ":：":
                 yield from self._after_colon(needs_space=stop == ":")
+
+    def _after_reasoning(self) -> Parse[None]:
+        """The chat template opened the reasoning, so everything so far was part of it."""
+        self._drop(0)
+        self._after_prose, self._open_ticks = False, None
+        yield from self._line(indents=False)
+
+    def _is_appended(self, marker: str) -> bool:
+        """Templates put a call straight after the text, whose last line may be a nested list's or a quote's."""
+        is_token = marker[0] == "[" or marker[1] in "|｜"
+        return self._last not in ">" and (is_token or self._bulleted_line)
 
     def _line(self, *, indents: bool = True) -> Parse[None]:
         reader = self._reader
@@ -130,6 +148,7 @@ class _Walk:
         first = yield from reader.peek()
         self._last = ""
         self._quoted_line = first == ">" or (indents and len(indent.expandtabs(_CODE_INDENT)) >= _CODE_INDENT)
+        self._bulleted_line = first in ("-", "*")
         if first in "\n":
             self._open_ticks = None
         elif first == "~":
@@ -158,20 +177,28 @@ class _Walk:
         if self._open_ticks and self._open_ticks[0] == ticks:
             self._drop(self._open_ticks[1])
             self._open_ticks = None
-        elif not (yield from samples.skip_inline_code(reader, ticks)):
-            if len(ticks) >= 3:
-                yield from samples.skip_fence(reader, ticks)
-            elif (yield from reader.peek()):
-                # Either a stray backtick or code that goes on, which only the rest of the paragraph can tell.
-                self._open_ticks = self._open_ticks or (ticks, len(self.blocks))
-                yield from self._line()
+            return
+        sample = samples.Sample(reader)
+        if (yield from sample.inline(ticks)):
+            return
+        if len(ticks) >= 3 and not sample.ends_reasoning:
+            yield from sample.fence(ticks)
+        if sample.ends_reasoning:
+            yield from self._after_reasoning()
+        elif len(ticks) < 3 and (yield from reader.peek()):
+            # Either a stray backtick or code that goes on, which only the rest of the paragraph can tell.
+            self._open_ticks = self._open_ticks or (ticks, len(self.blocks))
+            yield from self._line()
 
     def _tildes(self) -> Parse[None]:
         self._prose("~")
         tildes = yield from self._reader.run(samples.RUNS["~"])
         if len(tildes) >= 3:
-            yield from samples.skip_line(self._reader)
-            yield from samples.skip_fence(self._reader, tildes)
+            sample = samples.Sample(self._reader)
+            yield from sample.line()
+            yield from sample.fence(tildes)
+            if sample.ends_reasoning:
+                yield from self._after_reasoning()
 
     def _prose(self, last: str) -> None:
         self._after_prose, self._last = True, last
@@ -183,10 +210,10 @@ class _Walk:
         if self._must_end is not None and self._must_end >= index:
             self._must_end = None
 
-    def _try(self, kind: _Kind) -> Parse[bool]:
+    def _try(self, kind: _Kind, *, if_quoted: bool = False) -> Parse[bool]:
         """Reads a candidate. Returns False, having moved nowhere, unless it was well formed."""
         reader = self._reader
-        if self._quoted_line or reader.position < self._tried_until:
+        if (self._quoted_line and not if_quoted) or reader.position < self._tried_until:
             return False
         start = reader.begin()
         try:
@@ -242,4 +269,5 @@ class _Walk:
 
     def _in_sentence(self, following: str) -> bool:
         """Whether a sentence was under way before the markup, and goes on after it."""
-        return self._last not in ".!?。>" and (following.islower() or following in ".,;)\"'”")
+        word = following.isalpha() and not following.isupper()
+        return self._last not in ".!?。！？>" and (word or following in ".,;()*|\"'”，。、；（）」")
