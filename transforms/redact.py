@@ -1,18 +1,19 @@
 """Finding secrets by the name they are stored under and by their shape."""
 
+import contextlib
 import re
 from functools import lru_cache
 from typing import Any
 
-from transforms.jsontext import Repeated, as_text, pairs_of
+from transforms.jsontext import Repeated, as_text, dumps, loads_exact, pairs_of
 
 MASK = "[redacted]"
 _MAX_DEPTH = 100
 _LONGEST_SECRET = 8192
 
 _NAMES = (
-    r"(?:passw(?:or)?d|passphrase|secret|token|credentials?|authorization|cookie"
-    r"|(?:api|access|secret|private|signing|encryption|account|auth)[_-]?key)"
+    r"(?:passw(?:or)?d|passphrase|secret|token|credentials?|authorization|cookie|_pass|[_;]pwd"
+    r"|(?:api|access|secret|private|signing|encryption|account|auth|openai)[ _-]?key(?:_base)?)"
 )
 _SECRET_NAME = re.compile(rf"{_NAMES}s?(?<!tokens)$|^(?:pwd|pass|auth)$", re.IGNORECASE)
 # Paging cursors are called tokens, and hiding them would hide what an agent is looping over.
@@ -20,18 +21,22 @@ _CURSOR_NAME = re.compile(r"(?:page|next|continuation|sync|max)[_-]?token$", re.
 
 # Every quantifier that can fail late is bounded, so a search is linear in the text.
 _SHAPES = re.compile(
-    r"(?<![A-Za-z0-9])(?:"
+    r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:"
     r"(?:sk|rk)[-_](?=[\w-]{0,40}[0-9A-Z])[\w-]{16,}|(?:gh[pousr]|hf|gsk|npm)_[A-Za-z0-9]{20,}"
     r"|(?:github_pat_|glpat-|xai-|pypi-|AIza|ya29\.)[\w-]{20,}|xox[a-z]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}"
     r"|(?<![_-])eyJ[\w-]{8,2000}+\.[\w-]{8,}+(?:\.[\w-]*)?"
     r")|-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]{0,30}-----|\Z)"
 )
+# From a name to its value: `"] = `, `: str = `, ` := `, ` => `, or a plain `=` or `:` however it is aligned.
+_ASSIGNS = r"(?:\\?[\"']\]?)?[ \t]{0,40}+(?:: ?[\w.\[\]]{1,30} = |:=|=>|[=:])[ \t]{0,40}+"
 _LABELLED = re.compile(
     r"(?i)(\b(?:bearer|basic) (?=[\w.~+/=-]{0,40}[0-9=]))[\w.~+/=-]{8,}"
     r"|(://[^\s/:@]{0,200}:)[^\s/@]{1,200}(?=@)"
     r"|(\s(?:-u|--user)[ =][\"']?[^\s:]{1,200}:(?!\d+\s))[^\s\"']+"
-    rf"|({_NAMES}(?:\\?[\"'])? ?[=:] ?(?!bearer |basic |=)|--{_NAMES} (?!-))"
-    r"(?:\\?\"[^\"\n]+|'[^'\n]+|[^\s\"'&,;\\]+)"
+    # These headers' values have several words, and the first is not the secret.
+    r"|((?:authorization|cookie): ?(?!bearer |basic ))[^\s\"'\\][^\n\"'\\]*"
+    rf"|((?:{_NAMES}|(?<=\")(?:pwd|pass|auth)(?=\\?\")){_ASSIGNS}(?!bearer |basic |=)|--{_NAMES} (?!-))"
+    r"(?:\"(?:[^\"\\\n]|\\.?)++|\\\"[^\"\n]+|'[^'\n]+|[^\s\"'&,;\\]+)"
 )
 # One cheap scan that lets most text skip the two above.
 _HINTS = (
@@ -72,6 +77,14 @@ class Redactor:
         self.found |= masked != text
         return masked
 
+    def document(self, text: str) -> str:
+        """Text that may be JSON, in which a secret's name can stand apart from it."""
+        if len(text) <= self._limit and text.lstrip()[:1] in ("{", "["):
+            with contextlib.suppress(ValueError):
+                masked = self.value(loads_exact(text))
+                return dumps(masked).decode() if self.found else text
+        return self.text(text)
+
     def value(self, value: Any, depth: int = 0) -> Any:
         if isinstance(value, str):
             return self.text(value)
@@ -84,9 +97,9 @@ class Redactor:
         if not isinstance(value, dict):
             return value
         # Headers and variables often come as {"name": "Authorization", "value": "…"}.
-        label = as_text(value.get("name") or value.get("key"))
+        label = as_text(value.get("name") or value.get("key") or value.get("Name") or value.get("Key"))
         pairs = [
-            (self.text(key), self._member(label if key == "value" else key, item, depth))
+            (self.text(key), self._member(label if key in ("value", "Value") else key, item, depth))
             for key, item in pairs_of(value)
         ]
         masked = dict(pairs)

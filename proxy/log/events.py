@@ -71,7 +71,7 @@ def tool_result(result: Entry, tool: str | None, duration_ms: float | None, log:
         event["duration_ms"] = duration_ms
     if log.results == "preview":
         redactor = Redactor(log.max_value_chars)
-        event["preview"] = shorten(redactor.text(text) if log.redact else text, log.max_value_chars)
+        event["preview"] = shorten(redactor.document(text) if log.redact else text, log.max_value_chars)
         if redactor.found:
             event["redacted"] = True
     event["line"] = result_line(tool or "?", size, duration_ms, event.get("preview"))

@@ -16,6 +16,11 @@ BODY = "Ab1" * 12
         "curl -u me:%s example.test",
         "postgres://me:%s@db/app",
         "export API_KEY=%s",
+        "curl -H 'Authorization: Token %s' example.test",
+        "curl -H 'Cookie: theme=dark; session=%s' example.test",
+        *('API_KEY: str = "%s"', "'password' => '%s'", 'password := "%s"', 'os.environ["API_KEY"] = "%s"'),
+        *("aws_secret_access_key   = %s", "DB_PASS=%s", "MYSQL_PWD=%s", "Uid=me;Pwd=%s;", "SECRET_KEY_BASE=%s"),
+        *('{"cut off": "a\\nsk-proj-%s', '{"pwd": "%s', '{"password": "a\\"%s'),
         "login --password %s",
         "https://example.test/?access_token=%s&page=2",
         '{"client_secret": "%s"}',
@@ -35,6 +40,7 @@ def test_a_secret_is_found_by_its_shape_or_label(template):
         ({"Password": "x", "user": "me"}, {"Password": MASK, "user": "me"}),
         ({"env": [{"apiKey": 1234}]}, {"env": [{"apiKey": MASK}]}),
         ({"name": "Authorization", "value": "x"}, {"name": "Authorization", "value": MASK}),
+        ({"Name": "DB_PASSWORD", "Value": "x"}, {"Name": "DB_PASSWORD", "Value": MASK}),
         (["login", "--password", "x", "--user", "me"], ["login", "--password", MASK, "--user", "me"]),
     ],
 )
@@ -65,3 +71,9 @@ def test_an_escape_cannot_hide_a_name_from_the_quick_scan():
 
 def test_what_is_nested_too_deeply_to_search_is_masked():
     assert MASK in str(Redactor(1000).value(json.loads("[" * 200 + "]" * 200)))
+
+
+def test_a_result_that_is_json_is_searched_as_json_and_otherwise_left_as_spelt():
+    assert "hunter2" not in Redactor(200).document('[{"name": "DB_PASSWORD", "value": "hunter2"}]')
+    assert Redactor(200).document('{ "a": 1.0 }') == '{ "a": 1.0 }'
+    assert Redactor(200).document("[1] token=hunter2") == f"[1] token={MASK}"
