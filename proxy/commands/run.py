@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -61,6 +62,8 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
         log = settings.log.file or _temporary_log()
         source, start = replace(source, log_file=log), os.path.getsize(log) if os.path.isfile(log) else 0
         click.echo(f"toolbooth: page {url_of(listeners[0])}/_toolbooth/  log {log}", err=True)
+        for name in _VENDORS.keys() - urls.keys():
+            click.echo(f"toolbooth: {name} is left as it is, so traffic that goes by it is not seen", err=True)
         status = uvloop.run(_run(source, text, listeners, command, urls))
     _show_last_lines(log, start)
     sys.exit(128 - status if status < 0 else status)
@@ -112,9 +115,10 @@ async def _run(
     if any(name.lower() in ("http_proxy", "all_proxy") for name in environment):
         bypass = [environment.get("no_proxy") or environment.get("NO_PROXY"), listeners[0].getsockname()[0]]
         environment |= dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(filter(None, bypass)))
+    descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
     async with running(source, text, source.settings(text), listeners, show=False) as service:
         try:
-            child = subprocess.Popen(command, env=environment)  # noqa: ASYNC220
+            child = _spawn(command, environment, descriptors)
         except OSError as error:
             click.echo(f"toolbooth: cannot run {command[0]}: {error.strerror}", err=True)
             return 127 if isinstance(error, FileNotFoundError) else 126
@@ -123,6 +127,16 @@ async def _run(
         status = await asyncio.to_thread(child.wait)
         service.traffic.hurry()
         return status
+
+
+def _spawn(command: tuple[str, ...], env: dict[str, str], descriptors: tuple[int, int]) -> subprocess.Popen[bytes]:
+    """With the descriptors that toolbooth was given, and the limit on them from before it raised its own."""
+    raised = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, descriptors)
+    try:
+        return subprocess.Popen(command, env=env, close_fds=False)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, raised)
 
 
 def _pass_on(child: subprocess.Popen[bytes], number: signal.Signals) -> None:

@@ -75,3 +75,15 @@ def test_an_anthropic_client_works_whether_or_not_it_adds_the_version(model, tmp
     model.script(Answer([b"{}"]))
     wrap(tmp_path, agent, env={"OPENAI_BASE_URL": model.url, "ANTHROPIC_BASE_URL": model.url[:-3] + given})
     assert [asked.path for asked in model.asked] == ["/v1/models"]
+
+
+def test_it_says_which_traffic_it_will_not_see(model, tmp_path):
+    assert "ANTHROPIC_BASE_URL is left as it is" in wrap(tmp_path, "", "--upstream", model.url).stderr
+
+
+def test_the_command_gets_the_callers_descriptors_and_limit_and_none_of_toolbooths(model, tmp_path):
+    script = 'ulimit -Sn 500; exec "$@" -- sh -c "ulimit -Sn; ls /dev/fd/" 7</dev/null'
+    argv = ["sh", "-c", script, "sh", COMMAND, "run", "--upstream", model.url, "--log-file", tmp_path / "log"]
+    limit, *held = subprocess.run(argv, capture_output=True, text=True, env=environment(), check=True).stdout.split()
+    # `ls` opens the folder as 3.
+    assert (limit, held) == ("500", ["0", "1", "2", "3", "7"])
