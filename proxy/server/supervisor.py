@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import socket
 import sys
 import tempfile
@@ -37,7 +38,9 @@ class _Worker:
 class Supervisor:
     def __init__(self, source: Source, text: str, listeners: list[socket.socket], journal: Journal, hub: Hub) -> None:
         self._listeners, self._journal, self._hub = listeners, journal, hub
-        self._folder = tempfile.TemporaryDirectory(prefix="toolbooth-")
+        # A socket's path can have only about a hundred bytes.
+        parent = None if len(os.fsencode(tempfile.gettempdir())) < 70 else "/tmp"
+        self._folder = tempfile.TemporaryDirectory(prefix="toolbooth-", dir=parent)
         self._start = Start(source, text, [one.fileno() for one in listeners], f"{self._folder.name}/views")
         self._workers: set[_Worker] = set()
         self._keepers: list[asyncio.Task[None]] = []
