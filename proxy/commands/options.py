@@ -68,7 +68,7 @@ _POLICY: list[Callable[[Any], Any]] = [
 ]
 _SERVING: list[Callable[[Any], Any]] = [
     _option("--repair", is_flag=True, help="Mend irregular replies, and turn calls written as text into real ones."),
-    _option("--log-file", metavar="FILE", help="Append the JSON Lines log here."),
+    _option("--log-file", metavar="FILE", help="Append the JSON Lines log here. - is standard output."),
     _option("--host", metavar="HOST", callback=_word, help="The address to listen on.  [default: 127.0.0.1]"),
     _option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="0 takes a free one.  [serve: 8787]"),
     _option("--workers", type=click.IntRange(1, 256), metavar="N", help="Processes that carry traffic.  [default: 1]"),

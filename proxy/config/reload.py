@@ -50,9 +50,11 @@ class Reloader:
             settings = await asyncio.to_thread(source.settings, text)
             if not settings.targets:
                 raise ConfigError("upstreams: none is left")
-        except ConfigError as error:
-            line = f"! {source.path} rejected, the old config stays: {error}"
-            self._journal.note("config_rejected", "error", line, error=str(error))
+        except Exception as error:
+            # Whatever an edit sets off, later edits must still be read.
+            cause = str(error) if isinstance(error, ConfigError) else f"reading it raised {type(error).__name__}"
+            line = f"! {source.path} rejected, the old config stays: {cause}"
+            self._journal.note("config_rejected", "error", line, error=cause)
             return
         await self._apply(text, settings)
         self._journal.note("config_reloaded", "info", f"{source.path} reloaded", warnings=settings.warnings())

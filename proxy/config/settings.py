@@ -9,10 +9,14 @@ from collections import Counter
 from collections.abc import Sequence
 from urllib.parse import quote, urlsplit
 
+from proxy.config.doubts import doubts
 from proxy.config.model import Config, ConfigError, Upstream
 from transforms.apis import APIS
 from transforms.policy.patterns import any_glob_matches
 from transforms.policy.rules import Rulebook
+
+# A name as long as this, and not in capitals, may be a key pasted in its place, so no message quotes it.
+_KEY_CHARS = 20
 
 
 def is_loopback(host: str) -> bool:
@@ -100,7 +104,8 @@ class Settings:
 
     def warnings(self) -> list[str]:
         known = {"client": [one.name for one in self.config.clients], "upstream": [one.name for one in self.targets]}
-        return [
+        doubted = [f"rule {rule.name!r}: {doubt}" for rule in self.config.rules for doubt in doubts(rule)]
+        return doubted + [
             f"rule {rule.name!r} never applies: match.{key} fits no {key}'s name"
             for rule in self.config.rules
             for key, names in known.items()
@@ -110,6 +115,8 @@ class Settings:
 
 def _secret(variable: str, where: str) -> str:
     value = os.environ.get(variable, "").strip()
+    if not value and len(variable) > _KEY_CHARS and not variable.isupper():
+        raise ConfigError(f"{where} names no variable that is set: it takes a variable's name, not the key itself")
     if not value:
         raise ConfigError(f"{where}: the environment variable {variable} is not set: export it, then start toolbooth")
     if not (value.isascii() and value.isprintable()):

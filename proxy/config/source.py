@@ -1,5 +1,6 @@
 """Where settings come from. A flag or its TOOLBOOTH_* variable beats the file."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,8 @@ class Source(msgspec.Struct, frozen=True):
         config = to_config(parse_toml(text))
         flags = {"host": self.host, "port": self.port, "workers": self.workers}
         server = replace(config.server, **{key: value for key, value in flags.items() if value is not None})
-        log = replace(config.log, file=self.log_file or self._beside_file(config.log.file))
+        file = self.log_file or self._beside_file(config.log.file)
+        log = replace(config.log, file=None if self.log_file == "-" else file)
         upstreams = [Upstream(self.upstream)] if self.upstream else list(self.fronts.values() or config.upstreams)
         upstreams = [
             replace(one, ca_file=self._beside_file(one.ca_file), repair="all" if self.repair else one.repair)
@@ -54,7 +56,7 @@ class Source(msgspec.Struct, frozen=True):
 
     def _beside_file(self, name: str | None) -> str | None:
         """A path in the file means the same wherever toolbooth is started."""
-        return name and str(Path(self.path or ".").parent / Path(name).expanduser())
+        return name and str(Path(self.path or ".").parent / os.path.expanduser(name))
 
 
 def _choice(word: str) -> Any:

@@ -34,7 +34,8 @@ def _segments(glob: str) -> tuple[str, ...]:
 def glob_matches(glob: str, text: str) -> bool:
     """`*` is any run of characters, `?` any one, and `[a-c]` one of a set. Letter case is ignored."""
     if "?" in glob or "[" in glob:
-        return regex_finds(_glob_regex(glob), text)
+        # It also matches itself, for the sake of names with brackets, such as `claude[1m]`.
+        return glob.casefold() == text.casefold() or regex_finds(_glob_regex(glob), text)
     first, *rest = _segments(glob)
     text = text.casefold()
     if not rest:
@@ -79,6 +80,8 @@ def check_globs(globs: Iterable[str]) -> None:
         check_glob(glob)
         if any(char in glob for char in ",;|"):
             raise ValueError(f'{glob!r} reads as one name: give several as a list, as in ["a", "b"]')
+        if glob.startswith("^") or glob.endswith("$") or "\\" in glob:
+            raise ValueError(f'{glob!r} looks like a regex: write a glob, as in "gpt-*"')
 
 
 def any_glob_matches(globs: Iterable[str], texts: Iterable[str]) -> bool:

@@ -1,12 +1,16 @@
 """A config reads the same however it was saved or typed, or its error names the cause."""
 
 import codecs
+import json
 import re
+from pathlib import Path
 
 import pytest
 
 from proxy.config.model import ConfigError
 from proxy.config.source import Source
+from transforms.calls import Call
+from transforms.policy.guards import denial
 
 CLEAN = """\
 [server]
@@ -126,3 +130,57 @@ def test_paths_are_relative_to_the_file(tmp_path):
 def test_a_rule_that_can_never_match_is_pointed_out(tmp_path):
     [warning] = load(tmp_path, CLEAN + 'match = { upstream = "locl" }').warnings()
     assert "'guard' never applies" in warning
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ('deny = ["delete_.*"]', "'delete_*'"),
+        ('match = { model = "gpt-.*" }', "'gpt-*'"),
+        ('deny = [{ arg = "edits[0].path", regex = "x" }]', "dotted path"),
+        ('deny = [{ arg = "$.command", regex = "x" }]', "dotted path"),
+        ("deny = [{ regex = '''\nrm\n''' }]", "line break"),
+        ('tool_choice = { name = "requried" }', "did you mean required"),
+        ('deny = ["github.*", { arg = "$filter", regex = "x" }]\ntool_choice = { name = "note" }', None),
+    ],
+)
+def test_a_likely_slip_in_a_rule_is_pointed_out(tmp_path, line, hint):
+    warnings = load(tmp_path, f"[[rules]]\n{line}").warnings()
+    assert [hint in warning for warning in warnings] == ([True] if hint else [])
+
+
+def test_a_regex_where_a_glob_belongs_is_refused(tmp_path):
+    with pytest.raises(ConfigError, match="looks like a regex"):
+        load(tmp_path, '[[rules]]\nmatch = { model = "^gpt-.*$" }')
+
+
+def test_a_model_with_brackets_in_its_name_can_be_routed(tmp_path):
+    assert load(tmp_path, '[[upstreams]]\nurl = "http://127.0.0.1:1"\nmodels = "big[1m]"').route("big[1m]", ["chat"])
+
+
+def test_a_path_under_an_unknown_home_is_named(tmp_path):
+    with pytest.raises(ConfigError, match="~no-such-user"):
+        load(tmp_path, '[[upstreams]]\nurl = "https://127.0.0.1:1"\nca_file = "~no-such-user/ca.pem"')
+
+
+def test_a_key_pasted_for_a_variables_name_is_not_quoted(tmp_path):
+    with pytest.raises(ConfigError, match="not the key itself") as raised:
+        load(tmp_path, f'[[upstreams]]\nurl = "http://127.0.0.1:1"\napi_key_env = "gsk_{"Ab1" * 12}"')
+    assert "Ab1" not in str(raised.value)
+
+
+def test_a_dash_for_the_log_file_is_standard_output(tmp_path):
+    assert load(tmp_path, '[log]\nfile = "calls.jsonl"', log_file="-").log.file is None
+
+
+@pytest.mark.parametrize(
+    ("command", "blocked"),
+    [
+        *((command, True) for command in ("rm -rf x", "cd a && /bin/rm x -R", "rm \\\n  --recursive x")),
+        *((command, False) for command in ("docker run --rm py pip install -r req.txt", "rm a.tmp\ngrep -rn a .")),
+    ],
+)
+def test_the_example_guard_stops_a_recursive_rm_and_no_other_command(command, blocked):
+    source = Source(str(Path(__file__).parents[3] / "config" / "guard-coding-agent.toml"))
+    rule = source.config(source.read()).rules[0]
+    assert bool(denial(rule, Call("id", "bash", json.dumps({"command": command})))) == blocked
