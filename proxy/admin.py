@@ -99,5 +99,5 @@ def _check(request: Request, settings: Settings, other_key: bytes | None = None)
 
 async def _refuse(_request: Request, error: Exception) -> Response:
     assert isinstance(error, RelayError)
-    body = next(iter(APIS.values())).error_body(error.status, error.code, f"toolbooth: {error.message}")
+    body = error.body(next(iter(APIS.values())))
     return JSONResponse(body, error.status, _HEADERS | {"x-toolbooth-error": error.code})

@@ -51,15 +51,15 @@ def canonical(arguments: Any) -> bytes:
         # An exponent may be a long integer that was rounded, and two of those must stay different.
         if b"e+" not in spelt and b"e1" not in spelt and b"e2" not in spelt:
             return spelt
-        return dumps(_sorted(loads_exact(text)))
+        return dumps(in_key_order(loads_exact(text)))
     except (ValueError, TypeError, RecursionError):
         return text.encode(errors="backslashreplace")
 
 
-def _sorted(value: Any) -> Any:
+def in_key_order(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _sorted(value[key]) for key in sorted(value)}
-    return [_sorted(item) for item in value] if isinstance(value, list) else value
+        return {key: in_key_order(value[key]) for key in sorted(value)}
+    return [in_key_order(item) for item in value] if isinstance(value, list) else value
 
 
 def strings_in(root: Any) -> Iterator[str]:

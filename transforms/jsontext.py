@@ -5,6 +5,7 @@
 """
 
 import json
+import re
 from typing import Any
 
 import orjson
@@ -12,6 +13,8 @@ import orjson
 from transforms.json_size import is_too_dense
 
 Object = dict[str, Any]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Number(float):
@@ -123,6 +126,14 @@ def _write(root: Any) -> str:
         elif value is not end:
             out.append(value.text if isinstance(value, Number) else json.dumps(value, ensure_ascii=False))
     return "".join(out)
+
+
+def join_text(pieces: list[str]) -> str:
+    """Joins pieces, and with them the halves of any character that was split between two."""
+    text = "".join(pieces)
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 def as_object(value: Any) -> Object:

@@ -60,6 +60,10 @@ def is_error(event: Event) -> bool:
     return event.name == "error" or (event.data is None and (event.raw or b"").startswith(b"error:"))
 
 
+def error_text(event: Event) -> str:
+    return (event.data or event.raw or b"").decode(errors="replace").strip()
+
+
 def is_only_comment(event: Event) -> bool:
     return all(not line or line.startswith(b":") for line in (event.raw or b"").splitlines())
 

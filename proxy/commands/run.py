@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from proxy.commands.options import BadInput, explained, load, serving_options
 from proxy.config.model import Upstream
-from proxy.config.settings import Settings, Target
+from proxy.config.settings import Settings
 from proxy.config.source import Source
 from proxy.log import terminal
 from proxy.server.listener import listen, url_of
@@ -57,7 +57,7 @@ def run(command: tuple[str, ...], **flags: Any) -> None:
             listeners.append(listen(settings.server.host, 0))
             fronts = {one.getsockname()[1]: _front(name) for one, name in zip(listeners, _VENDORS, strict=True)}
             source = replace(source, fronts=fronts)
-            urls = {_OPENAI: _openai_url(url_of(listeners[0]), source.settings(text).targets[0])}
+            urls = {_OPENAI: source.settings(text).targets[0].base_url(url_of(listeners[0]))}
             urls[_ANTHROPIC] = url_of(listeners[1])
         log = settings.log.file or _temporary_log()
         source, start = replace(source, log_file=log), os.path.getsize(log) if os.path.isfile(log) else 0
@@ -81,16 +81,12 @@ def _front(variable: str) -> Upstream:
         raise BadInput(f"{variable}: {error}") from None
 
 
-def _openai_url(url: str, target: Target) -> str:
-    return url + "/v1" * bool(target.path)
-
-
 def _configured_urls(settings: Settings, url: str) -> dict[str, str]:
     """Anthropic's clients are pointed here only if no upstream would take their key without having asked for it."""
     apis = {name: [api.name for api in APIS.values() if api.vendor == vendor] for name, (vendor, _) in _VENDORS.items()}
     urls = {}
     if target := settings.route(None, apis[_OPENAI]):
-        urls[_OPENAI] = _openai_url(url, target)
+        urls[_OPENAI] = target.base_url(url)
     for target in settings.targets:
         if not target.apis.isdisjoint(apis[_ANTHROPIC]):
             if target.upstream.apis is None:

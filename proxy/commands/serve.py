@@ -38,7 +38,7 @@ async def _serve(source: Source, text: str, settings: Settings, listener: socket
     url = url_of(listener)
     async with running(source, text, settings, [listener]) as service:
         rows = [
-            ("base_url", url + "/v1" * bool(settings.targets[0].path)),
+            ("base_url", settings.targets[0].base_url(url)),
             *(("upstream", target.origin + target.path) for target in settings.targets),
             ("rules", ", ".join(rule.name for rule in settings.config.rules) or "none, only watching"),
             ("log", settings.log.file or "standard output"),

@@ -46,6 +46,10 @@ class Target:
         self.tls = _trust(upstream.ca_file, where) if upstream.ca_file else None
         self.egress = _egress_proxy(parts.scheme, f"{self.host}:{self.port}")
 
+    def base_url(self, proxy_url: str) -> str:
+        """What an OpenAI client is given in place of this upstream's URL."""
+        return proxy_url + "/v1" * bool(self.path)
+
 
 class Settings:
     def __init__(self, config: Config, ports: Sequence[int] = (), *, with_env: bool = True) -> None:

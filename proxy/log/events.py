@@ -1,10 +1,10 @@
 """The log's events for calls, results, violations, loops and history faults. docs/log.md lists their fields."""
 
 from proxy.config.model import Log
-from transforms.arguments import parse_arguments
+from transforms.arguments import arguments_text, parse_arguments
 from transforms.arrow import MAX_NAME_CHARS, call_line, result_line
 from transforms.calls import Call
-from transforms.jsontext import Object, dumps
+from transforms.jsontext import Object
 from transforms.loops import Loop
 from transforms.policy.notices import subject
 from transforms.policy.verdict import Violation
@@ -40,22 +40,18 @@ def tool_call(call: Call, log: Log, *, blocked: bool) -> Object:
     shown = text if parsed is None else parsed
     if log.arguments == "keys" and text:
         shown = "…" if parsed is None else dict.fromkeys(parsed, "…")
-        text = _as_text(shown)
+        text = arguments_text(shown)
     if log.redact and may_hold_secret(text):
         redactor = Redactor(log.max_argument_bytes)
         shown = redactor.value(shown)
         if redactor.found:
-            text, event["redacted"] = _as_text(shown), True
+            text, event["redacted"] = arguments_text(shown), True
     if len(text) * 4 > log.max_argument_bytes and len(encoded := _encode(text)) > log.max_argument_bytes:
         text, event["cut"] = encoded[: log.max_argument_bytes].decode(errors="ignore"), True
     line = call_line(call.name, shown, log.max_value_chars)
     event["line"] = shorten(line, max(log.max_argument_bytes, _MIN_LINE_CHARS))
     event["arguments"] = None if log.arguments == "none" else text
     return event
-
-
-def _as_text(arguments: Object | str) -> str:
-    return arguments if isinstance(arguments, str) else dumps(arguments).decode()
 
 
 def _encode(text: str) -> bytes:

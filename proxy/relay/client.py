@@ -94,5 +94,4 @@ class Client:
             headers.append((b"x-should-retry", b"false"))
         elif error.code == "overloaded":
             headers.append((b"retry-after", b"1"))
-        body = api.error_body(error.status, error.code, f"toolbooth: {error.message}")
-        await self.answer(error.status, headers, dumps(body))
+        await self.answer(error.status, headers, dumps(error.body(api)))

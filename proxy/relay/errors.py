@@ -1,5 +1,8 @@
 """The errors that toolbooth answers with itself."""
 
+from transforms.apis import Api
+from transforms.jsontext import Object
+
 STATUSES = {
     "invalid_request": 400,
     "tool_choice_violated": 400,
@@ -23,6 +26,9 @@ class RelayError(Exception):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code, self.message, self.status = code, message, STATUSES[code]
+
+    def body(self, api: Api) -> Object:
+        return api.error_body(self.status, self.code, f"toolbooth: {self.message}")
 
 
 class ClientGoneError(Exception):

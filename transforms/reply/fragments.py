@@ -4,19 +4,10 @@ import re
 from itertools import pairwise
 
 from transforms.arguments import canonical
-from transforms.jsontext import parses
+from transforms.jsontext import join_text, parses
 
 _STRUCTURE = re.compile(r'[\\"{}\[\]]')
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _MAX_PARSES = 8
-
-
-def join_text(pieces: list[str]) -> str:
-    """Joins pieces, and with them the halves of any character that was split between two."""
-    text = "".join(pieces)
-    if text.isascii() or not _SURROGATE.search(text):
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 class Fragments:

@@ -2,11 +2,9 @@
 
 import codecs
 
-import orjson
-
 from transforms.apis import Api
 from transforms.json_size import MAX_VALUES, is_too_dense
-from transforms.jsontext import Object, loads_exact
+from transforms.jsontext import Object, loads, loads_exact
 from transforms.sse import Decoder, Event
 
 _SPACE = b" \t\r\n"
@@ -58,12 +56,9 @@ def data_of(event: Event) -> Object | None:
     if len(event.data) > MAX_VALUES and is_too_dense(event.data):
         return None
     try:
-        value = orjson.loads(event.data)
+        value = loads(event.data)
     except ValueError:
-        try:
-            value = loads_exact(event.data)
-        except ValueError:
-            return None
+        return None
     return value if isinstance(value, dict) else None
 
 

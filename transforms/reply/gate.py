@@ -17,7 +17,7 @@ from transforms.reply.framing import could_hide_a_call, data_of
 from transforms.reply.reader import Changes, Repair
 from transforms.reply.text import Text
 from transforms.reply.watch import Reading, Report
-from transforms.sse import Event, is_error
+from transforms.sse import Event, error_text, is_error
 
 SSE, JSON = "text/event-stream", "application/json"
 _SSE_FIELD = re.compile(rb"\s*(?:data|event|id|retry|):")
@@ -153,8 +153,7 @@ class Gate(Reading):
         """It must reach the client, so what could hide a call goes as the text of a regular error."""
         if self.guarded and could_hide_a_call(event):
             self._reader.repairs.add("framing")
-            text = (event.data or event.raw or b"").decode(errors="replace").strip()
-            event.value = self._plan.api.error_body(502, "upstream_error", text)
+            event.value = self._plan.api.error_body(502, "upstream_error", error_text(event))
             event.raw, event.name = None, "error"
 
     def _after_end(self, report: Report, event: Event, carries_call: bool, out: list[bytes]) -> None:

@@ -10,7 +10,7 @@ from transforms.calls import Call
 from transforms.jsontext import Object, parses
 from transforms.reply.text import Text
 from transforms.request import Request, Schemas
-from transforms.sse import Event, is_done, is_error, is_only_comment
+from transforms.sse import Event, error_text, is_done, is_error, is_only_comment
 
 Repair = Literal["off", "native", "all"]
 
@@ -62,7 +62,7 @@ class Reader(ABC):
         if is_done(event):
             self.ended = True
         elif is_error(event):
-            self.error = {"error": {"message": (event.data or event.raw or b"").decode(errors="replace").strip()}}
+            self.error = {"error": {"message": error_text(event)}}
         return False
 
     @abstractmethod

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from transforms.arguments import in_key_order
 from transforms.calls import ToolCall
 from transforms.jsontext import dumps
 from transforms.textcalls.scanner import Block, Tools, scan
@@ -47,7 +48,7 @@ def find_text_calls(text: str, tools: Tools | None) -> Found:
         for draft in block.drafts:
             arguments = typed_arguments(draft.arguments, schemas[draft.name])
             call = ToolCall(None, draft.name, dumps(arguments).decode())
-            calls.setdefault((draft.name, dumps(_in_key_order(arguments))), call)
+            calls.setdefault((draft.name, dumps(in_key_order(arguments))), call)
         joins = spans and not text[spans[-1][1] : block.start].strip()
         spans.append((spans.pop()[0] if joins else block.start, block.end))
     return Found(list(calls.values()), spans)
@@ -68,12 +69,6 @@ def _blocks(text: str, tools: Tools | None) -> list[Block]:
         for block in blocks
         if not ((name := block.drafts[0].name) in defined and text.startswith(f"{name}(", block.start))
     ]
-
-
-def _in_key_order(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _in_key_order(value[key]) for key in sorted(value)}
-    return [_in_key_order(item) for item in value] if isinstance(value, list) else value
 
 
 def _schemas(declarations: Iterable[str | Mapping[str, Any]]) -> dict[str, Schema | None]:

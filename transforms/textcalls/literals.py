@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from transforms.jsontext import Number, Object, loads_exact
+from transforms.jsontext import Number, Object, join_text, loads_exact
 from transforms.textcalls.drafts import put
 from transforms.textcalls.reader import Hope, Markers, Mismatch, Parse, Reader
 
@@ -114,9 +114,8 @@ def read_string(
     text = "".join(parts)
     if raw or len(parts) == 1:
         return text
-    text = (_PYTHON_ESCAPE if python else _JSON_ESCAPE).sub(_unescape, text)
-    # The round trip joins escaped surrogate pairs, and leaves lone ones as they are.
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+    # An escaped character can be two halves.
+    return join_text([(_PYTHON_ESCAPE if python else _JSON_ESCAPE).sub(_unescape, text)])
 
 
 def _unescape(match: re.Match[str]) -> str:
