@@ -87,6 +87,8 @@ class Forwarder:
         return reply
 
     def _check_status(self, reply: Reply) -> None:
+        if 200 <= reply.status < 300:
+            return
         answered = f"upstream {self._destination.target.name} answered {reply.status}"
         if not 100 <= reply.status < 600:
             raise RelayError("upstream_error", f"{answered}, which is no HTTP status")

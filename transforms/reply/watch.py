@@ -30,11 +30,6 @@ class Reading:
         self._reader = plan.api.reader(plan.request, repair, limit, seed)
         self.report: Report | None = None
 
-    @property
-    def overflowed(self) -> bool:
-        """Whether more of the reply is being kept than the limit allows."""
-        return max(len(self._framing.pending), self._reader.kept) > self._limit
-
     def forget_pending(self) -> None:
         self._framing.pending.clear()
 
@@ -49,6 +44,11 @@ class Reading:
 
 class Watch(Reading):
     """For a reply that crosses untouched."""
+
+    @property
+    def overflowed(self) -> bool:
+        """Whether more of the reply is being kept than the limit allows."""
+        return max(len(self._framing.pending), self._reader.kept) > self._limit
 
     def watch(self, data: bytes) -> None:
         self._read(self._framing.feed(data))

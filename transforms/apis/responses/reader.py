@@ -244,11 +244,11 @@ class ResponsesReader(Reader):
                 self.repairs.add("snapshot")
             if call is None:
                 continue
-            streamed = item.fragments.joined()
             if call.source == "builtin" and not call.arguments:
                 # Its opening form is a placeholder.
                 call.complete = item.done or item.in_final
-            call.arguments = call.arguments or (streamed if call.free_text else item.fragments.arguments())
+            if not call.arguments:
+                call.arguments = item.fragments.joined() if call.free_text else item.fragments.arguments()
             if call.source == "native" and "".join(item.fragments.pieces) not in ("", call.arguments):
                 self.ambiguities.add("arguments")
         return [item.call for item in self._items.all if item.call]
